@@ -1,0 +1,1 @@
+"""Channels, networks and random scenarios."""
