@@ -1,0 +1,13 @@
+from .formulations.max_links import MaxLinks as MaxLinks
+from .formulations.schedule import Schedule as Schedule
+from .radio.channels import ITU1411 as ITU1411
+from .radio.channels import PowerLaw as PowerLaw
+from .radio.network import Network as Network
+from .radio.scenarios import random_cell as random_cell
+from .radio.scenarios import random_pairs as random_pairs
+from .solvers.result import Result as Result
+from .solvers.result import SolverError as SolverError
+from .solvers.result import Status as Status
+from .solvers.solve import solve as solve
+
+__version__: str

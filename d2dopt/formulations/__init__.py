@@ -1,0 +1,1 @@
+"""The problems, their exact evaluation, and their models for general solvers."""

@@ -1,0 +1,248 @@
+"""MaxLinks: the heaviest set of links that can be active in one slot."""
+
+import math
+from dataclasses import KW_ONLY, dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from d2dopt import checks
+from d2dopt.compiled import kernel
+from d2dopt.radio.network import Network
+
+MAX_PAIRING_DEVICES = 50_000
+CONFLICT = 2.0  # The share that stands for "never together": any share above 1 does.
+
+# Rounding in dB conversions must not switch off a link that sits exactly at its threshold.
+_THRESHOLD_SLACK = 1 - 2e-13
+_BLOCK_ENTRIES = 1 << 16
+
+
+class Terms(NamedTuple):
+    """What the constraints need to know about some links, one entry per link."""
+
+    links: np.ndarray
+    weight: np.ndarray
+    sensitivity: np.ndarray  # Threshold over signal, per watt: interference of 1 / sensitivity breaks the link.
+    budget: np.ndarray  # What noise and the base station leave for other links. Not positive if too weak.
+
+    def take(self, chosen: np.ndarray | slice) -> "Terms":
+        return Terms(self.links[chosen], self.weight[chosen], self.sensitivity[chosen], self.budget[chosen])
+
+
+@dataclass(frozen=True, eq=False)
+class MaxLinks:
+    """Maximise the total weight of the active links.
+
+    Each device is in at most one link. Each active link has an SINR of at least `sinr_db` (the paper's gamma_D), and
+    each cellular user at least `cellular_sinr_db` (gamma_C), against noise, the base station and all active senders.
+
+    `sinr_db` and `weights` are scalars, one value per given link, or under free pairing a matrix indexed
+    ``[receiver, transmitter]`` like the gains. `cellular_sinr_db` is a scalar or one value per cellular user.
+
+    `margin_db` raises every threshold, the cellular users' too. With `max_outage`, each link and cellular user must
+    instead meet its threshold with probability ``1 - max_outage`` under Rayleigh fading. `required` lists
+    (sender, receiver) rows that must be on.
+    """
+
+    network: Network
+    sinr_db: ArrayLike = 10.0
+    cellular_sinr_db: ArrayLike = 10.0
+    weights: ArrayLike | None = field(default=None, repr=False)
+    _: KW_ONLY
+    margin_db: float = 0.0
+    max_outage: float | None = None
+    required: ArrayLike | None = field(default=None, repr=False)
+
+    # The arguments, checked and in linear units. The thresholds are without the margin.
+    threshold: np.ndarray = field(init=False, repr=False)
+    cellular_threshold: np.ndarray = field(init=False, repr=False)
+    required_links: np.ndarray = field(init=False, repr=False)
+    _weight: np.ndarray = field(init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        network = self.network
+        if not isinstance(network, Network):
+            raise TypeError(f"network must be a Network, got {type(network).__name__}")
+        if network.links is None:
+            checks.whole("the number of freely pairing devices", network.devices, at_most=MAX_PAIRING_DEVICES)
+        checks.number("margin_db", self.margin_db, at_least=0, at_most=300)
+        if self.max_outage is not None and not 0 < checks.number("max_outage", self.max_outage) < 1:
+            raise ValueError(f"max_outage must be a probability above 0 and below 1, got {self.max_outage}")
+        weight = np.array(1.0) if self.weights is None else checks.non_negative("weights", self.weights)
+        cellular = checks.from_decibels("cellular_sinr_db", self.cellular_sinr_db)
+        required = np.empty((0, 2), np.int64)
+        if self.required is not None:
+            required = np.unique(checks.device_pairs("required", self.required, network.devices), axis=0)
+        vars(self).update(
+            threshold=self._per_link("sinr_db", checks.from_decibels("sinr_db", self.sinr_db)),
+            cellular_threshold=checks.one_each("cellular_sinr_db", cellular, len(network.cell.user_gain), "user"),
+            required_links=required,
+            _weight=self._per_link("weights", weight),
+        )
+        if len(required) and not (allowed := self.allows(required)).all():
+            raise ValueError(f"required link {network.link_name(required[~allowed][0])} is not a link of the network")
+
+    @cached_property
+    def candidates(self) -> np.ndarray:
+        """The (sender, receiver) rows that work alone, sorted."""
+        links = self.terms.links.view()
+        links.flags.writeable = False
+        return links
+
+    @cached_property
+    def terms(self) -> Terms:
+        """The terms of the candidates."""
+        network = self.network
+        if network.links is None:
+            background = network.noise_w + network.cell.interference_w
+            loudest = network.power_w.max(initial=1e-300) * network.direct_gain
+            # Beyond an outage of one half, a link may work whose mean SINR is under its threshold.
+            lenience = max(1.0, math.expm1(self._capacity)) if self.max_outage else 1.0
+            lowest = self.threshold.min(initial=np.inf) * self._strictness / lenience
+            links = network.paths.in_range(background * (lowest / loudest))
+        else:
+            links = network.links[self._given_order]
+        terms = self.terms_of(links)
+        harmless = np.asarray((self.cellular_share <= 1).all(axis=0) & self.cellular_users_work.all())
+        return terms.take((terms.budget > 0) & harmless[links[:, 0]])
+
+    @property
+    def cellular_users_work(self) -> np.ndarray:
+        """Whether each cellular user meets its threshold with every link off."""
+        return self._cellular_terms[1] > 0
+
+    @cached_property
+    def cellular_share(self) -> np.ndarray:
+        """The share of each cellular user's budget that each device would use as a sender, as ``[user, device]``."""
+        sensitivity, budget = self._cellular_terms
+        strain = self.strain(self.network.cell.user_gain * self.network.power_w * sensitivity[:, None])
+        return strain / np.maximum(budget, 1e-100)[:, None]
+
+    def terms_of(self, links: np.ndarray) -> Terms:
+        """The terms of any (sender, receiver) rows that the network `allows`."""
+        network, receivers = self.network, links[:, 1]
+        sensitivity = self._sensitivity(self.thresholds_of(links), network.signal_w(links))
+        from_base = self.strain(sensitivity * network.cell.interference_w[receivers])
+        budget = self._capacity - sensitivity * network.noise_w[receivers] - from_base
+        return Terms(links, np.full(len(links), self._pick(self._weight, links)), sensitivity, budget)
+
+    def thresholds_of(self, links: np.ndarray) -> np.ndarray:
+        """The linear threshold of each row, or one for all, without the margin."""
+        return self._pick(self.threshold, links)
+
+    def shares(self, victims: Terms, culprits: Terms) -> np.ndarray:
+        """The share of each victim's budget that each culprit would use, as ``[victim, culprit]``.
+
+        Links can be active together if and only if each one's shares sum to at most 1, and likewise their senders'
+        `cellular_share`. The share is `CONFLICT` where it would be more or where two links have a device in common,
+        and zero from a link to itself.
+        """
+        share = np.empty((len(victims.links), len(culprits.links)))
+        senders, receivers = culprits.links[:, 0].copy(), culprits.links[:, 1].copy()
+        step = max(1, _BLOCK_ENTRIES // max(1, len(senders)))
+        for first in range(0, len(share), step):
+            block = victims.take(slice(first, first + step))
+            ratio = self.network.received_w(block.links[:, 1], senders)
+            ratio *= block.sensitivity[:, None]
+            _write_shares(
+                share[first : first + step], self.strain(ratio), block.budget, block.links, senders, receivers
+            )
+        return share
+
+    def strain(self, ratio: np.ndarray) -> np.ndarray:
+        """The budget that one interferer uses, given its power times the victim's sensitivity.
+
+        Under Rayleigh fading a link survives it with probability ``1 / (1 + ratio)``, so logarithms add up.
+        """
+        return ratio if self.max_outage is None else np.log1p(ratio)
+
+    def locate(self, links: np.ndarray) -> np.ndarray:
+        """The position of each (sender, receiver) row among the candidates, or -1."""
+        return _find(self._candidate_keys, self._keys(links))
+
+    def allows(self, links: np.ndarray) -> np.ndarray:
+        """Whether each row is one of the given links, or under free pairing joins two devices."""
+        if self.network.links is None:
+            return links[:, 0] != links[:, 1]
+        return _find(self._given_keys, self._keys(links)) >= 0
+
+    @property
+    def _capacity(self) -> float:
+        return 1.0 if self.max_outage is None else -math.log1p(-self.max_outage)
+
+    @property
+    def _strictness(self) -> float:
+        return _THRESHOLD_SLACK * 10 ** (self.margin_db / 10)
+
+    def _sensitivity(self, threshold: np.ndarray, signal_w: np.ndarray) -> np.ndarray:
+        return float(self._strictness) * threshold / np.maximum(signal_w, 1e-100)
+
+    @cached_property
+    def _cellular_terms(self) -> tuple[np.ndarray, np.ndarray]:
+        cell = self.network.cell
+        sensitivity = self._sensitivity(self.cellular_threshold, cell.user_signal_w)
+        return sensitivity, self._capacity - sensitivity * cell.user_noise_w
+
+    @cached_property
+    def _candidate_keys(self) -> np.ndarray:
+        return self._keys(self.terms.links)
+
+    @cached_property
+    def _given_order(self) -> np.ndarray:
+        return np.argsort(self._keys(np.asarray(self.network.links)))
+
+    @cached_property
+    def _given_keys(self) -> np.ndarray:
+        return self._keys(np.asarray(self.network.links))[self._given_order]
+
+    def _keys(self, links: np.ndarray) -> np.ndarray:
+        return links[:, 0] * self.network.devices + links[:, 1]
+
+    def _per_link(self, name: str, values: np.ndarray) -> np.ndarray:
+        network = self.network
+        if values.ndim == 0:
+            return values
+        if network.links is not None:
+            return checks.one_each(name, values, len(network.links), "given link")
+        if values.shape != (network.devices, network.devices):
+            raise ValueError(
+                f"under free pairing {name} must be a scalar or a {network.devices} x {network.devices} matrix "
+                f"indexed [receiver, transmitter], got shape {values.shape}"
+            )
+        return values
+
+    def _pick(self, values: np.ndarray, links: np.ndarray) -> np.ndarray:
+        if values.ndim == 0:
+            return values
+        if values.ndim == 2:
+            return values[links[:, 1], links[:, 0]]
+        return values[self._given_order[_find(self._given_keys, self._keys(links))]]
+
+
+def _find(sorted_keys: np.ndarray, keys: np.ndarray) -> np.ndarray:
+    if not len(sorted_keys):
+        return np.full(len(keys), -1)
+    position = np.minimum(np.searchsorted(sorted_keys, keys), len(sorted_keys) - 1)
+    return np.where(sorted_keys[position] == keys, position, -1)
+
+
+@kernel
+def _write_shares(
+    share: np.ndarray,
+    strain: np.ndarray,
+    budget: np.ndarray,
+    victims: np.ndarray,
+    senders: np.ndarray,
+    receivers: np.ndarray,
+) -> None:
+    for victim in range(len(victims)):
+        tx, rx, scale = victims[victim, 0], victims[victim, 1], 1 / budget[victim]
+        for culprit in range(len(senders)):
+            same_sender, same_receiver = senders[culprit] == tx, receivers[culprit] == rx
+            value = min(strain[victim, culprit] * scale, CONFLICT)
+            if same_sender | same_receiver | (senders[culprit] == rx) | (receivers[culprit] == tx):
+                value = 0.0 if same_sender & same_receiver else CONFLICT
+            share[victim, culprit] = value

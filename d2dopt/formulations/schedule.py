@@ -1,0 +1,79 @@
+"""A set of active links, and what each receiver then hears."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from d2dopt.formulations.max_links import MaxLinks
+
+
+@dataclass(frozen=True, eq=False)
+class Schedule:
+    """The links that are active in one slot, as sorted (sender, receiver) rows.
+
+    Margins and outage probabilities refer to the thresholds as given, before the problem's `margin_db` is added.
+    """
+
+    problem: MaxLinks = field(repr=False)
+    links: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.links)
+
+    @property
+    def names(self) -> list[tuple[str, str]]:
+        """The links, by device name."""
+        name = self.problem.network.name
+        return [(name(sender), name(receiver)) for sender, receiver in self.links.tolist()]
+
+    @property
+    def sinr_db(self) -> np.ndarray:
+        return self.margin_db + 10 * np.log10(self.problem.thresholds_of(self.links))
+
+    @property
+    def margin_db(self) -> np.ndarray:
+        """Each link's SINR over its threshold."""
+        return self._at_receivers[0]
+
+    @property
+    def outage(self) -> np.ndarray:
+        """Each link's probability of missing its threshold under Rayleigh fading."""
+        return self._at_receivers[1]
+
+    @property
+    def cellular_sinr_db(self) -> np.ndarray:
+        return self._at_cellular_users[0] + 10 * np.log10(self.problem.cellular_threshold)
+
+    @property
+    def cellular_outage(self) -> np.ndarray:
+        return self._at_cellular_users[1]
+
+    def to_dict(self) -> dict[str, Any]:
+        fields = ("links", "names", "sinr_db", "margin_db", "outage", "cellular_sinr_db", "cellular_outage")
+        return {name: getattr(self, name) for name in fields}
+
+    @cached_property
+    def _at_receivers(self) -> tuple[np.ndarray, np.ndarray]:
+        network, (senders, receivers) = self.problem.network, self.links.T
+        interference = network.received_w(receivers, senders)
+        # A link's own sender does not interfere, which frees the diagonal for the base station.
+        np.fill_diagonal(interference, network.cell.interference_w[receivers])
+        sensitivity = self.problem.thresholds_of(self.links) / network.signal_w(self.links)
+        return _margin_and_outage(sensitivity, interference, network.noise_w[receivers])
+
+    @cached_property
+    def _at_cellular_users(self) -> tuple[np.ndarray, np.ndarray]:
+        network, senders = self.problem.network, self.links[:, 0]
+        interference = network.cell.user_gain[:, senders] * network.power_w[senders]
+        sensitivity = self.problem.cellular_threshold / network.cell.user_signal_w
+        return _margin_and_outage(sensitivity, interference, network.cell.user_noise_w)
+
+
+def _margin_and_outage(
+    sensitivity: np.ndarray, interference_w: np.ndarray, noise_w: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    margin_db = -10 * np.log10(sensitivity * (interference_w.sum(axis=1) + noise_w))
+    exponent = sensitivity * noise_w + np.log1p(sensitivity[:, None] * interference_w).sum(axis=1)
+    return margin_db, -np.expm1(-exponent)

@@ -1,0 +1,1 @@
+"""Methods propose; `solve` verifies."""

@@ -1,0 +1,28 @@
+"""The table of problems and their methods."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from d2dopt.formulations.max_links import MaxLinks
+from d2dopt.solvers.max_links.greedy import greedy
+from d2dopt.solvers.max_links.verify import find_infeasibility, verify_schedule
+from d2dopt.solvers.result import Infeasibility, Proposal, Verified
+
+
+class Family(NamedTuple):
+    """How one kind of problem is solved. A method is ``method(problem, options, **its_own_options)``."""
+
+    methods: dict[str, Callable[..., Proposal]]
+    verify: Callable[..., Verified]  # (problem, proposal, options)
+    tol: float
+    find_infeasibility: Callable[[Any], Infeasibility | None] | None = None
+
+
+FAMILIES: dict[type, Family] = {
+    MaxLinks: Family(
+        methods={"greedy": greedy},
+        verify=verify_schedule,
+        tol=1e-6,
+        find_infeasibility=find_infeasibility,
+    ),
+}

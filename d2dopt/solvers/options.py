@@ -1,0 +1,59 @@
+"""The options that every method takes, and the budget of time and work that they grant."""
+
+import math
+import time
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from d2dopt import checks
+
+DEFAULT_TIME_LIMIT = 60.0
+
+
+@dataclass
+class Budget:
+    """What one solve has left.
+
+    Work is counted from the operations done, never from the clock, so a work limit stops every run at the same
+    point. One unit is roughly a second of one core.
+    """
+
+    deadline: float = math.inf
+    work_left: float = math.inf
+
+    @classmethod
+    def starting_now(cls, time_limit: float | None, work_limit: float | None) -> "Budget":
+        """With neither limit the default time limit applies. A work limit alone leaves the clock out."""
+        if time_limit is None:
+            time_limit = DEFAULT_TIME_LIMIT if work_limit is None else math.inf
+        return cls(time.perf_counter() + _limit("time_limit", time_limit), _limit("work_limit", work_limit))
+
+    @property
+    def seconds_left(self) -> float:
+        return self.deadline - time.perf_counter()
+
+    @property
+    def left(self) -> float:
+        """Seconds or units of work, whichever runs out first."""
+        return min(self.seconds_left, self.work_left)
+
+    @property
+    def exhausted(self) -> bool:
+        return self.left <= 0
+
+    def spend(self, work: float) -> None:
+        self.work_left -= work
+
+
+class Options(NamedTuple):
+    """`start` is the user's own value, which the method checks."""
+
+    budget: Budget
+    start: Any
+    tol: float
+    seed: int
+    threads: int
+
+
+def _limit(name: str, value: float | None) -> float:
+    return math.inf if value is None or value == math.inf else checks.number(name, value, at_least=0)
