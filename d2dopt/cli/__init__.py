@@ -1,0 +1,89 @@
+"""The ``d2dopt`` command."""
+
+import argparse
+import importlib
+import os
+import re
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, NoReturn
+
+import d2dopt as d2d
+from d2dopt.cli.commands import COMMANDS
+
+FAILED, BAD_INPUT, INTERRUPTED, BROKEN_PIPE = 1, 2, 130, 141
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command and return its exit status."""
+    args = _parser().parse_args(argv)
+    try:
+        with _compile_notice():
+            args.run(args)
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        print("d2dopt: interrupted", file=sys.stderr)
+        return INTERRUPTED
+    except BrokenPipeError:
+        # The reader has left, as `head` does. Python would fail again when it flushes on exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return BROKEN_PIPE
+    except (ValueError, TypeError, OSError, ImportError, MemoryError, d2d.SolverError) as error:
+        print(f"d2dopt: error: {_describe(error, args)}", file=sys.stderr)
+        return BAD_INPUT if isinstance(error, (ValueError, TypeError, OSError)) else FAILED
+    return 0
+
+
+class _Parser(argparse.ArgumentParser):
+    def __init__(self, **settings: Any) -> None:
+        # An abbreviation that works today would break when a flag is added.
+        super().__init__(allow_abbrev=False, **settings)
+
+    def error(self, message: str) -> NoReturn:
+        self.exit(BAD_INPUT, f"d2dopt: error: {message} (see {self.prog} --help)\n")
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = _Parser(prog="d2dopt", description=d2d.__doc__)
+    parser.add_argument("--version", action="version", version=f"d2dopt {d2d.__version__}")
+    commands = parser.add_subparsers(dest="command", required=True)
+    for name, summary in COMMANDS.items():
+        module = importlib.import_module(f"d2dopt.cli.{name}")
+        command = commands.add_parser(name, help=summary, description=module.__doc__)
+        command.set_defaults(run=module.run)
+        module.add_arguments(command)
+    return parser
+
+
+def _describe(error: Exception, args: argparse.Namespace) -> str:
+    """One line, in which the library's ``time_limit must`` and ``missing_dbm=`` are spelt as flags."""
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}"
+
+    def as_flag(match: re.Match[str]) -> str:
+        name = match[0].rstrip("= ")
+        return f"--{name.replace('_', '-')} " if name in args else match[0]
+
+    line = " ".join(str(error).split()) or type(error).__name__
+    return re.sub(r"^\w+ (?=must )|(?<= )\w+=", as_flag, line)
+
+
+@contextmanager
+def _compile_notice() -> Iterator[None]:
+    """Say once why the command waits, if a kernel is not yet in numba's cache."""
+    from numba.core import event
+
+    class Notice(event.Listener):
+        shown = False
+
+        def on_start(self, _: event.Event) -> None:
+            if not self.shown:
+                self.shown = True
+                print("d2dopt: compiling for this machine, once only; later runs start at once", file=sys.stderr)
+
+        def on_end(self, _: event.Event) -> None:
+            pass
+
+    with event.install_listener("numba:compile", Notice()):
+        yield

@@ -1,0 +1,9 @@
+"""The table of commands.
+
+Each names a module of this package that has ``add_arguments(parser)`` and ``run(args)``. A module reaches the library
+as ``d2d.name`` or imports it inside `run`, so that ``--help`` loads nothing heavy. It reports bad input by raising.
+"""
+
+COMMANDS = {
+    "solve": "schedule a random network, or your own from a file",
+}
