@@ -1,0 +1,107 @@
+"""A stationary policy, and the ages and throughputs that it gives."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from d2dopt import checks
+from d2dopt.formulations.collapse import backed_off
+from d2dopt.formulations.mean_field import Field, activity_at, congested_success
+from d2dopt.formulations.min_age import MinAge
+
+
+@dataclass(frozen=True, eq=False, init=False)
+class Policy:
+    """Each link's probability of transmitting in a slot in which it holds a packet, and what follows from them.
+
+    ``Policy(problem, probabilities)`` evaluates any policy: one probability for all links, or one each. At arrival
+    rate 1 the figures are exact. Below it they are the mean-field model's, at the congested fixed point: the one that
+    is reached from full buffers. Each is computed when first read.
+    """
+
+    problem: MinAge = field(repr=False)
+    probabilities: np.ndarray
+
+    def __init__(self, problem: MinAge, probabilities: ArrayLike) -> None:
+        if not isinstance(problem, MinAge):
+            raise TypeError(f"problem must be a MinAge, got {type(problem).__name__}")
+        values = checks.floats("probabilities", probabilities)
+        checks.require("probabilities", values, (values >= 0) & (values <= 1), "between 0 and 1")
+        vars(self).update(
+            problem=problem, probabilities=checks.one_each("probabilities", values, len(problem.links), "link")
+        )
+
+    @cached_property
+    def success(self) -> np.ndarray:
+        """Each link's chance that a transmission is received (the paper's mu)."""
+        return congested_success(self._field, self.probabilities, self.problem.idle_slots)
+
+    @property
+    def activity(self) -> np.ndarray:
+        """The share of slots in which each link transmits."""
+        return activity_at(self.probabilities, self.problem.idle_slots, self.success)
+
+    @property
+    def throughput(self) -> np.ndarray:
+        """Each link's deliveries per slot."""
+        return self.activity * self.success
+
+    @property
+    def age(self) -> np.ndarray:
+        """Each link's mean age in slots. It is infinite for a link that never transmits."""
+        with np.errstate(divide="ignore", over="ignore"):
+            return 1 / self.throughput
+
+    @property
+    def mean_age(self) -> float:
+        return self.problem.mean(self.age)
+
+    @property
+    def mean_throughput(self) -> float:
+        return self.problem.mean(self.throughput)
+
+    @property
+    def objective(self) -> float:
+        return self.problem.objective_at(self.throughput)
+
+    @property
+    def collapse_risk(self) -> bool:
+        """Whether full buffers could keep a real network congested. Never at arrival rate 1."""
+        return self.backed_off is not None
+
+    @cached_property
+    def backed_off(self) -> np.ndarray | None:
+        """Lower probabilities that avoid the risk of collapse, or ``None`` if there is no risk."""
+        return backed_off(self.problem, self._field, self.probabilities)
+
+    @cached_property
+    def gradient(self) -> np.ndarray:
+        """The derivative of the objective with respect to each probability. The objective must be finite."""
+        problem, harm, throughput = self.problem, self.problem.harm.matrix, self.throughput
+        if not np.isfinite(self.objective):
+            raise ValueError("the gradient needs a finite objective, but a link that counts never delivers")
+        # The derivative of the objective with respect to each link's throughput, the others' held still.
+        direct = -(1 - problem.age_weight) * problem.weight / self.mean_throughput**2
+        relative = direct * throughput
+        if problem.age_weight > 0:
+            age = np.where(problem.weight > 0, self.age, 0.0)
+            relative = relative - problem.age_weight * problem.weight * age
+            direct = direct - problem.age_weight * problem.weight * age * age
+        exposure = harm / (1 - harm * self.activity)
+        slope = direct * self.success - relative @ exposure
+        if problem.arrival_rate < 1:
+            # More success empties a link's buffer sooner, which lowers its activity and helps the others in turn.
+            feedback = exposure.T * (problem.idle_slots * throughput * self.activity)
+            slope = np.linalg.solve(np.eye(len(slope)) - feedback, slope)
+        return slope / (1 + problem.idle_slots * self.probabilities * self.success) ** 2
+
+    def to_dict(self) -> dict[str, Any]:
+        fields = ("mean_age", "mean_throughput", "collapse_risk", "probabilities", "age", "throughput")
+        return {"links": self.problem.links} | {name: getattr(self, name) for name in fields}
+
+    @property
+    def _field(self) -> Field:
+        return Field(self.problem.harm.matrix, None, self.problem.clear)
