@@ -1,4 +1,6 @@
 from .formulations.max_links import MaxLinks as MaxLinks
+from .formulations.min_age import MinAge as MinAge
+from .formulations.policy import Policy as Policy
 from .formulations.schedule import Schedule as Schedule
 from .radio.channels import ITU1411 as ITU1411
 from .radio.channels import PowerLaw as PowerLaw

@@ -4,8 +4,11 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from d2dopt.formulations.max_links import MaxLinks
+from d2dopt.formulations.min_age import MinAge
 from d2dopt.solvers.max_links.greedy import greedy
 from d2dopt.solvers.max_links.verify import find_infeasibility, verify_schedule
+from d2dopt.solvers.min_age.auto import auto as auto_policy
+from d2dopt.solvers.min_age.verify import verify_policy
 from d2dopt.solvers.result import Infeasibility, Proposal, Verified
 
 
@@ -24,5 +27,10 @@ FAMILIES: dict[type, Family] = {
         verify=verify_schedule,
         tol=1e-6,
         find_infeasibility=find_infeasibility,
+    ),
+    MinAge: Family(
+        methods={"auto": auto_policy},
+        verify=verify_policy,
+        tol=1e-10,
     ),
 }
