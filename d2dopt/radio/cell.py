@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from d2dopt import checks
-from d2dopt.radio.channels import gain_at
+from d2dopt.radio.channels import checked_heights, gain_at, gain_at_heights
 from d2dopt.radio.paths import Geometry, distances
 
 MAX_CELLULAR_USERS = 1_000
@@ -21,6 +21,10 @@ class Cell(NamedTuple):
     user_gain: np.ndarray  # [user, device]
     base_xy: np.ndarray | None = None
     user_xy: np.ndarray | None = None
+    user_names: tuple[str, ...] | None = None
+
+    def user_name(self, user: int) -> str:
+        return str(user) if self.user_names is None else self.user_names[user]
 
 
 def cell_from_positions(
@@ -29,6 +33,8 @@ def cell_from_positions(
     base_power_dbm: float | None,
     cellular_users: ArrayLike | None,
     noise_dbm: ArrayLike,
+    base_height_m: ArrayLike | None,
+    cellular_height_m: ArrayLike | None,
 ) -> Cell:
     devices = len(paths.xy)
     users = np.empty((0, 2)) if cellular_users is None else checks.points("cellular_users", cellular_users)
@@ -39,8 +45,22 @@ def cell_from_positions(
     if base.shape != (2,):
         raise ValueError(f"base_station must be one (x, y) in metres, got shape {base.shape}")
     noise_w = _user_noise_w(noise_dbm, len(users))
-    from_base = power_w * gain_at(paths.channel, distances(base[None], np.concatenate([paths.xy, users]))[0])
-    user_gain = gain_at(paths.channel, distances(users, paths.xy))
+    to_base, to_users = distances(base[None], np.concatenate([paths.xy, users]))[0], distances(users, paths.xy)
+    channel, height = paths.channel, paths.height
+    if height is None:
+        if base_height_m is not None or cellular_height_m is not None:
+            raise ValueError("base_height_m and cellular_height_m need the devices' heights too: pass height_m")
+        base_gain, user_gain = gain_at(channel, to_base), gain_at(channel, to_users)
+    else:
+        if base_height_m is None or (cellular_height_m is None and len(users)):
+            raise ValueError("with height_m, a base station needs base_height_m and its users cellular_height_m")
+        base_height = checked_heights("base_height_m", base_height_m, channel, 1, "base station")
+        user_height = np.empty(0)
+        if cellular_height_m is not None:
+            user_height = checked_heights("cellular_height_m", cellular_height_m, channel, len(users), "cellular user")
+        base_gain = gain_at_heights(channel, to_base, np.concatenate([height, user_height]), base_height)
+        user_gain = gain_at_heights(channel, to_users, user_height[:, None], height)
+    from_base = power_w * base_gain
     return Cell(from_base[:devices], from_base[devices:], noise_w, user_gain, base, users)
 
 

@@ -52,20 +52,38 @@ class ITU1411:
         checks.number("rx_height_m", self.rx_height_m, above=0)
 
     def __call__(self, distance: ArrayLike) -> np.ndarray:
-        breakpoint_m, gain_there = self._breakpoint()
+        return self.at_heights(distance, self.tx_height_m * self.rx_height_m)
+
+    def at_heights(self, distance: ArrayLike, height_product: float | np.ndarray) -> np.ndarray:
+        """The gains where ``h1 h2`` is `height_product`, which may differ from path to path."""
+        breakpoint_m, gain_there = self._breakpoint(height_product)
         falloff = np.square(breakpoint_m / np.maximum(distance, 1.0))
         return gain_there * falloff * np.minimum(falloff, 1.0)
 
     def reach(self, gain: np.ndarray) -> np.ndarray:
         """The distance past which the gain is under `gain`."""
-        breakpoint_m, gain_there = self._breakpoint()
+        breakpoint_m, gain_there = self._breakpoint(self.tx_height_m * self.rx_height_m)
         beyond = np.sqrt(gain_there / gain)
         return breakpoint_m * np.minimum(beyond, np.sqrt(beyond))
 
-    def _breakpoint(self) -> tuple[float, float]:
-        wavelength, heights = SPEED_OF_LIGHT / self.frequency_hz, self.tx_height_m * self.rx_height_m
-        loss_db = abs(20 * math.log10(wavelength**2 / (8 * math.pi * heights))) + 6
-        return 4 * heights / wavelength, 10 ** (-loss_db / 10)
+    def _breakpoint(self, height_product: float | np.ndarray) -> tuple[float | np.ndarray, np.ndarray]:
+        wavelength = SPEED_OF_LIGHT / self.frequency_hz
+        ratio = wavelength**2 / (8 * math.pi * height_product)
+        return 4 * height_product / wavelength, 10**-0.6 * np.minimum(ratio, 1 / ratio) ** 2
+
+
+def checked_heights(name: str, value: ArrayLike, channel: Channel, count: int, each: str) -> np.ndarray:
+    height = checks.finite(name, value)
+    if isinstance(channel, ITU1411):
+        checks.require(name, height, height > 0, "above 0 for ITU1411")
+    return checks.one_each(name, height, count, each)
+
+
+def gain_at_heights(channel: Channel, ground: np.ndarray, rx_height: np.ndarray, tx_height: np.ndarray) -> np.ndarray:
+    """`ITU1411` takes the heights as those of its antennas. Any other channel sees the slant distance."""
+    if type(channel) is ITU1411:
+        return channel.at_heights(ground, rx_height * tx_height)
+    return gain_at(channel, np.hypot(ground, rx_height - tx_height))
 
 
 def gain_at(channel: Channel, distance: np.ndarray) -> np.ndarray:

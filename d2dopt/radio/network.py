@@ -3,13 +3,14 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from d2dopt import checks
 from d2dopt.radio.cell import Cell, cell_from_gains, cell_from_positions
-from d2dopt.radio.channels import Channel
+from d2dopt.radio.channels import Channel, checked_heights
 from d2dopt.radio.paths import Geometry, Measured
 
 MAX_DEVICES = 2_000_000
@@ -46,18 +47,26 @@ class Network:
         base_power_dbm: float | None = None,
         cellular_users: ArrayLike | None = None,
         cellular_noise_dbm: ArrayLike | None = None,
+        height_m: ArrayLike | None = None,
+        base_height_m: float | None = None,
+        cellular_height_m: ArrayLike | None = None,
         names: Sequence[object] | None = None,
     ) -> "Network":
         """Devices at the rows of `xy`.
 
         `channel` maps an array of distances to linear gains, and `direct_gain_db` is added to wanted signals only.
         The base station always transmits, to each of the `cellular_users`. Their noise is `noise_dbm` unless given.
+        Heights replace those of `ITU1411`; any other channel sees the slant distance.
         """
         if not callable(channel):
             raise TypeError(f"channel must be PowerLaw, ITU1411 or a function of distance, got {channel!r}")
-        paths = Geometry(checks.points("xy", xy), channel)
+        points = checks.points("xy", xy)
+        height = None if height_m is None else checked_heights("height_m", height_m, channel, len(points), "device")
+        paths = Geometry(points, channel, height)
         user_noise = noise_dbm if cellular_noise_dbm is None else cellular_noise_dbm
-        cell = cell_from_positions(paths, base_station, base_power_dbm, cellular_users, user_noise)
+        cell = cell_from_positions(
+            paths, base_station, base_power_dbm, cellular_users, user_noise, base_height_m, cellular_height_m
+        )
         return cls._assemble(paths, cell, power_dbm, noise_dbm, links, direct_gain_db, names)
 
     @classmethod
@@ -74,9 +83,12 @@ class Network:
         base_power_dbm: float | None = None,
         cellular_users: ArrayLike | None = None,
         cellular_noise_dbm: ArrayLike | None = None,
+        height_m: ArrayLike | None = None,
+        base_height_m: float | None = None,
+        cellular_height_m: ArrayLike | None = None,
         names: Sequence[object] | None = None,
     ) -> "Network":
-        """``N`` given links: pair ``i`` is devices ``i`` and ``N + i``. Powers and noise may also be one per pair."""
+        """``N`` given links: pair ``i`` is devices ``i`` and ``N + i``. Per-device values may also be one per pair."""
         tx, rx = checks.points("tx_xy", tx_xy), checks.points("rx_xy", rx_xy)
         if len(tx) != len(rx):
             raise ValueError(f"tx_xy and rx_xy must have one row per pair, got {len(tx)} and {len(rx)}")
@@ -91,6 +103,9 @@ class Network:
             base_power_dbm=base_power_dbm,
             cellular_users=cellular_users,
             cellular_noise_dbm=cellular_noise_dbm,
+            height_m=None if height_m is None else _for_both_ends("height_m", height_m, len(tx)),
+            base_height_m=base_height_m,
+            cellular_height_m=cellular_height_m,
             names=names,
         )
 
@@ -175,8 +190,8 @@ class Network:
 
     @property
     def xy(self) -> np.ndarray | None:
-        """The devices' positions, if the network was built from them."""
-        return self.paths.xy if isinstance(self.paths, Geometry) else None
+        """The devices' positions, if they are known."""
+        return self.paths.xy
 
     def signal_w(self, links: np.ndarray) -> np.ndarray:
         """The wanted power at the receiver of each (sender, receiver) row."""
@@ -190,6 +205,17 @@ class Network:
 
     def name(self, device: int) -> str:
         return str(device) if self.names is None else self.names[device]
+
+    def link(self, sender: object, receiver: object) -> tuple[int, int]:
+        """The (sender, receiver) row of the devices with these names."""
+        try:
+            return self._numbers[str(sender)], self._numbers[str(receiver)]
+        except KeyError as error:
+            raise ValueError(f"no device is named {error}") from None
+
+    @cached_property
+    def _numbers(self) -> dict[str, int]:
+        return {self.name(device): device for device in range(self.devices)}
 
     def link_name(self, link: ArrayLike) -> str:
         return " -> ".join(self.name(device) for device in np.asarray(link).tolist())

@@ -5,12 +5,12 @@ Both kinds answer the same three questions. `between` gives ``gain[receiver, sen
 whose gain reaches `weakest[receiver]`. The gain from a device to itself is finite and has no meaning.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from d2dopt.compiled import kernel
-from d2dopt.radio.channels import ITU1411, Channel, PowerLaw, gain_at
+from d2dopt.radio.channels import ITU1411, Channel, PowerLaw, gain_at, gain_at_heights
 
 MAX_PAIRS_IN_RANGE = 20_000_000
 _BLOCK_ENTRIES = 1 << 18
@@ -22,23 +22,33 @@ class Geometry:
 
     xy: np.ndarray
     channel: Channel
+    height: np.ndarray | None = None
 
     def between(self, receivers: np.ndarray, senders: np.ndarray) -> np.ndarray:
         distance = distances(self.xy[receivers], self.xy[senders])
         if type(self.channel) not in (PowerLaw, ITU1411):
             distance[receivers[:, None] == senders] = 1.0  # A user's channel need not be finite at zero.
-        return gain_at(self.channel, distance)
+        return self._gain(distance, receivers[:, None], senders)
 
     def along(self, links: np.ndarray) -> np.ndarray:
-        return gain_at(self.channel, _lengths(self.xy, links))
+        return self._gain(_lengths(self.xy, links), links[:, 1], links[:, 0])
 
     def in_range(self, weakest: np.ndarray) -> np.ndarray:
         if type(self.channel) not in (PowerLaw, ITU1411):
             return _in_range_by_blocks(self, weakest)
-        reach = self.channel.reach(weakest)  # type: ignore[attr-defined]
+        channel = self.channel
+        if self.height is not None and isinstance(channel, ITU1411):
+            highest = self.height.max(initial=1.0)  # Higher antennas never lose more.
+            channel = replace(channel, tx_height_m=highest, rx_height_m=highest)
+        reach = channel.reach(weakest)  # type: ignore[attr-defined]
         count, links = _pairs_within(self.xy, reach, MAX_PAIRS_IN_RANGE)
         _check_pair_count(count)
         return links
+
+    def _gain(self, ground: np.ndarray, receivers: np.ndarray, senders: np.ndarray) -> np.ndarray:
+        if self.height is None:
+            return gain_at(self.channel, ground)
+        return gain_at_heights(self.channel, ground, self.height[receivers], self.height[senders])
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +57,7 @@ class Measured:
 
     gain: np.ndarray
     first_receiver: int = 0
+    xy: np.ndarray | None = None  # For maps only.
 
     def between(self, receivers: np.ndarray, senders: np.ndarray) -> np.ndarray:
         return self.gain[receivers - self.first_receiver].take(senders, axis=1)
