@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -56,17 +57,20 @@ class ITU1411:
 
     def at_heights(self, distance: ArrayLike, height_product: float | np.ndarray) -> np.ndarray:
         """The gains where ``h1 h2`` is `height_product`, which may differ from path to path."""
-        breakpoint_m, gain_there = self._breakpoint(height_product)
+        breakpoint_m, gain_there = self.breakpoint(height_product)
         falloff = np.square(breakpoint_m / np.maximum(distance, 1.0))
         return gain_there * falloff * np.minimum(falloff, 1.0)
 
     def reach(self, gain: np.ndarray) -> np.ndarray:
         """The distance past which the gain is under `gain`."""
-        breakpoint_m, gain_there = self._breakpoint(self.tx_height_m * self.rx_height_m)
+        breakpoint_m, gain_there = self.breakpoint()
         beyond = np.sqrt(gain_there / gain)
         return breakpoint_m * np.minimum(beyond, np.sqrt(beyond))
 
-    def _breakpoint(self, height_product: float | np.ndarray) -> tuple[float | np.ndarray, np.ndarray]:
+    def breakpoint(self, height_product: Any = None) -> tuple[Any, Any]:
+        """Its distance in metres and the gain there, at this channel's heights or at the given ``h1 h2``."""
+        if height_product is None:
+            height_product = self.tx_height_m * self.rx_height_m
         wavelength = SPEED_OF_LIGHT / self.frequency_hz
         ratio = wavelength**2 / (8 * math.pi * height_product)
         return 4 * height_product / wavelength, 10**-0.6 * np.minimum(ratio, 1 / ratio) ** 2
