@@ -1,17 +1,28 @@
 """How much each link's sender harms each link's receiver under Rayleigh fading."""
 
+from collections.abc import Callable, Generator, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 
 from d2dopt.compiled import kernel
+from d2dopt.radio.channels import ITU1411, PowerLaw
 from d2dopt.radio.network import Network
-from d2dopt.radio.paths import Measured
+from d2dopt.radio.paths import Geometry, Measured
 
+LARGE_LINKS = 5_000  # Past this many links from positions, whatever can do without the matrix does.
 MAX_MATRIX_LINKS = 20_000
 
+_NEIGHBOURS = 128
 _BLOCK_ENTRIES = 1 << 16
+_STRIPE_ENTRIES = 1 << 25
 _LARGEST_RATIO = 1e15  # Keeps harm under 1 in floating point, so that no chance of success is exactly zero.
+
+Outcome = TypeVar("Outcome")
+Blocks = Iterator[tuple[int, np.ndarray]]
 
 
 @dataclass(eq=False)
@@ -24,38 +35,137 @@ class Harm:
     network: Network
     links: np.ndarray
     sensitivity: np.ndarray  # Threshold over signal, per watt.
-    _matrix: np.ndarray | None = None
 
     @property
-    def matrix(self) -> np.ndarray:
-        """All of ``H``, computed once."""
-        if self._matrix is None:
-            count = len(self.links)
-            if count > MAX_MATRIX_LINKS:
-                raise ValueError(f"this needs a dense matrix, so at most {MAX_MATRIX_LINKS:,} links, got {count:,}")
-            matrix, step = np.empty((count, count)), max(1, _BLOCK_ENTRIES // count)
-            for first in range(0, count, step):
-                self.write_rows(first, matrix[first : first + step])
-            self._matrix = matrix
-        return self._matrix
+    def large(self) -> bool:
+        return len(self.links) > LARGE_LINKS and isinstance(self.network.paths, Geometry)
 
-    def write_rows(self, first: int, out: np.ndarray) -> None:
-        """Fill `out` with the rows of ``H`` from `first` on."""
+    @cached_property
+    def matrix(self) -> np.ndarray:
+        count = len(self.links)
+        if self.large and count > MAX_MATRIX_LINKS:
+            raise ValueError(
+                f"this needs the harm between all pairs of links, so it takes at most {MAX_MATRIX_LINKS:,} links, got "
+                f"{count:,}; larger networks can be solved by 'auto' at age weight 1 or by 'aloha', and evaluated"
+            )
+        matrix, step = np.empty((count, count)), max(1, _BLOCK_ENTRIES // count)
+        for first in range(0, count, step):
+            self._write_rows(first, matrix[first : first + step])
+        return matrix
+
+    @cached_property
+    def by_sender(self) -> np.ndarray:
+        """The transpose, with contiguous rows."""
+        return np.ascontiguousarray(self.matrix.T)
+
+    def scan(self, visit: Callable[[Blocks], Outcome], threads: int) -> Generator[Outcome, None, None]:
+        """Compute every row without keeping it. `visit` gets each stripe of rows as (first row, block) pairs.
+
+        The stripes and the order of the outcomes do not depend on `threads`, so neither does any sum of them.
+        """
+        count = len(self.links)
+        step, stripe = max(1, _BLOCK_ENTRIES // count), max(1, _STRIPE_ENTRIES // count)
+
+        def blocks(start: int) -> Blocks:
+            buffer, end = np.empty((step, count)), min(start + stripe, count)
+            for first in range(start, end, step):
+                self._write_rows(first, block := buffer[: end - first])
+                yield first, block
+
+        with ThreadPoolExecutor(threads) as pool:
+            yield from pool.map(visit, map(blocks, range(0, count, stripe)))
+
+    @cached_property
+    def neighbours(self) -> np.ndarray:
+        """For each link, those whose senders are nearest to its receiver. It may be among them."""
+        from scipy.spatial import KDTree
+
+        xy, count = np.asarray(self.network.xy), min(_NEIGHBOURS, len(self.links))
+        tree, nearest = KDTree(xy[self.links[:, 0]]), np.empty((len(self.links), count), np.uint32)
+        for first in range(0, len(nearest), step := _BLOCK_ENTRIES // count):
+            nearest[first : first + step] = tree.query(xy[self.links[first : first + step, 1]], count)[1]
+        return nearest
+
+    @cached_property
+    def from_neighbours(self) -> np.ndarray:
+        """``H[i, neighbours[i, k]]``."""
+        return self._entries(*np.broadcast_arrays(np.arange(len(self.links))[:, None], self.neighbours))
+
+    @cached_property
+    def to_neighbours(self) -> np.ndarray:
+        """``H[neighbours[i, k], i]``."""
+        return self._entries(*np.broadcast_arrays(self.neighbours, np.arange(len(self.links))[:, None]))
+
+    def _entries(self, victims: np.ndarray, culprits: np.ndarray) -> np.ndarray:
+        harm = np.empty(victims.shape)
+        for first in range(0, len(harm), step := _BLOCK_ENTRIES // harm.shape[1]):
+            i, j = victims[first : first + step].ravel(), culprits[first : first + step].ravel()
+            gain = self.network.paths.along(np.column_stack([self.links[j, 0], self.links[i, 1]]))
+            ratio = np.minimum(gain * self._power_w[j] * self.sensitivity[i] * (i != j), _LARGEST_RATIO)
+            harm[first : first + step].flat = ratio / (1 + ratio)
+        return harm
+
+    def _write_rows(self, first: int, out: np.ndarray) -> None:
         paths, rows = self.network.paths, slice(first, first + len(out))
-        if isinstance(paths, Measured) and paths.first_receiver == len(self.links):
-            gain = paths.gain[rows]  # Already link by link.
+        if isinstance(paths, Measured) and paths.first_receiver == len(self.links):  # Already link by link.
+            _from_gains(paths.gain[rows], self._power_w, self.sensitivity[rows], first, out)
+        elif isinstance(paths, Geometry) and (law := _simple_law(paths.channel)):
+            receivers = paths.xy[self.links[rows, 1]]
+            _from_positions(receivers, self._senders_xy, *law, self._power_w, self.sensitivity[rows], first, out)
         else:
             gain = paths.between(self.links[rows, 1], self.links[:, 0])
-        _harm_from_gain(gain, self.network.power_w[self.links[:, 0]], self.sensitivity[rows], first, out)
+            _from_gains(gain, self._power_w, self.sensitivity[rows], first, out)
+
+    @cached_property
+    def _power_w(self) -> np.ndarray:
+        return self.network.power_w[self.links[:, 0]]
+
+    @cached_property
+    def _senders_xy(self) -> np.ndarray:
+        return np.asarray(self.network.xy)[self.links[:, 0]].T.copy()
+
+
+def _simple_law(channel: object) -> tuple[float, float, float, int] | None:
+    """(scale, floor, knee, n) if the gain is ``scale / (d^2 max(d, knee)^n)`` for ``d`` held above `floor`.
+
+    Such a channel is evaluated inside the kernel, several times faster than through arrays of distances.
+    """
+    if type(channel) is ITU1411:
+        knee, gain_there = channel._breakpoint()
+        return gain_there * knee**4, 1.0, knee, 2
+    if type(channel) is PowerLaw and channel.exponent in (2, 3, 4):
+        return 10 ** (-channel.loss_at_1m_db / 10), 0.01, 0.0, int(channel.exponent) - 2
+    return None
 
 
 @kernel
-def _harm_from_gain(
-    gain: np.ndarray, power_w: np.ndarray, sensitivity: np.ndarray, first: int, out: np.ndarray
+def _from_gains(gain: np.ndarray, power_w: np.ndarray, sensitivity: np.ndarray, first: int, out: np.ndarray) -> None:
+    for i in range(len(out)):
+        own = sensitivity[i]
+        for j in range(len(power_w)):
+            ratio = min(gain[i, j] * power_w[j] * own, _LARGEST_RATIO)
+            out[i, j] = ratio / (1 + ratio)
+        out[i, first + i] = 0.0
+
+
+@kernel
+def _from_positions(
+    receivers: np.ndarray,
+    senders: np.ndarray,
+    scale: float,
+    floor: float,
+    knee: float,
+    n: int,
+    power_w: np.ndarray,
+    sensitivity: np.ndarray,
+    first: int,
+    out: np.ndarray,
 ) -> None:
     for i in range(len(out)):
-        scale = sensitivity[i]
+        x, y, own = receivers[i, 0], receivers[i, 1], sensitivity[i] * scale
         for j in range(len(power_w)):
-            ratio = min(gain[i, j] * power_w[j] * scale, _LARGEST_RATIO)
-            out[i, j] = ratio / (1 + ratio)
+            square = max((x - senders[0, j]) ** 2 + (y - senders[1, j]) ** 2, floor * floor)
+            loss = square * (max(square, knee * knee) if n == 2 else np.sqrt(square) if n == 1 else 1.0)
+            strength = min(own * power_w[j], _LARGEST_RATIO * loss)
+            out[i, j] = strength / (loss + strength)
         out[i, first + i] = 0.0

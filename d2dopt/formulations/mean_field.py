@@ -1,63 +1,151 @@
 """The mean-field model: each link sees the others as independent coins."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from d2dopt.compiled import kernel
+from d2dopt.formulations.harm import Blocks
+from d2dopt.formulations.min_age import MinAge
 
 _CHUNK_ENTRIES = 1 << 27
 _MOST_PASSES = 200_000
+_MOST_SCANS = 100
+_TOL = 1e-13
+_SCAN_TOL = 1e-9
 
 
 class Field(NamedTuple):
-    """Who harms whom. ``harm[i, k]`` comes from link ``columns[i, k]``, or from link ``k`` without `columns`."""
+    """Who harms whom: exactly, or for a large network as a model that is fitted to exact scans.
+
+    In the model ``harm[i, k]`` comes from link ``columns[i, k]``, and all other links together multiply link ``i``'s
+    success by ``exp(-far[0, i] * (far[1] @ activity))``.
+    """
 
     harm: np.ndarray
     columns: np.ndarray | None
+    far: np.ndarray | None
     clear: np.ndarray
+
+
+def near_field(problem: MinAge) -> Field:
+    """The exact field, or for a large network that of the neighbours alone."""
+    harm = problem.harm
+    if not harm.large:
+        return Field(harm.matrix, None, None, problem.clear)
+    return Field(harm.from_neighbours, harm.neighbours, np.zeros((2, len(problem.links))), problem.clear)
+
+
+def fitted_field(problem: MinAge, activity: np.ndarray, success: np.ndarray) -> Field:
+    """A large network's model that gives this exact `success` at this `activity`."""
+    near = near_field(problem)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        far_loss = np.log(success_at(near, activity) / success) / activity.sum()
+    # Where success underflows the loss cannot be read off, and a typical one stands in.
+    known = np.isfinite(far_loss)
+    far_loss[~known] = far_loss[known].mean() if known.any() else 1.0
+    return near._replace(far=np.array([far_loss, np.ones(len(activity))]))
+
+
+def whole_field(problem: MinAge, threads: int) -> Field:
+    """The exact field, or for a large network the model that is fitted to light traffic."""
+    if not problem.harm.large:
+        return near_field(problem)
+    light = np.full(len(problem.links), 100 / len(problem.links))
+    return fitted_field(problem, light, scanned_success(problem, light, threads))
 
 
 def activity_at(probabilities: np.ndarray, idle_slots: float, success: np.ndarray) -> np.ndarray:
     """The share of slots in which each link transmits (x)."""
-    return probabilities / (1 + idle_slots * probabilities * success)
+    return probabilities / (1 + idle_slots * probabilities * success) if idle_slots else probabilities
 
 
-def congested_success(field: Field, probabilities: np.ndarray, idle_slots: float, tol: float = 1e-12) -> np.ndarray:
-    """Each link's chance of success per attempt (mu), at the fixed point that is reached from full buffers.
+def success_at(field: Field, activity: np.ndarray) -> np.ndarray:
+    """Each link's chance of success per attempt (mu), given all activities."""
+    success = np.empty(len(field.harm))
+    _write_success(*field, activity, success)
+    return success
 
-    From there success only rises, so stopping early errs towards a higher age.
-    """
-    success, activity = np.zeros(len(probabilities)), probabilities.copy()
+
+def scanned_success(problem: MinAge, activity: np.ndarray, threads: int) -> np.ndarray:
+    """The same exactly, with no matrix kept."""
+    success = np.empty(len(activity))
+
+    def visit(blocks: Blocks) -> None:
+        for first, block in blocks:
+            _write_success(block, None, None, problem.clear[first:], activity, success[first:])
+
+    list(problem.harm.scan(visit, threads))
+    return success
+
+
+def congested_success(problem: MinAge, probabilities: np.ndarray, threads: int) -> np.ndarray:
+    """Success at the fixed point that is reached from full buffers."""
+    idle_slots = problem.idle_slots
+    if not problem.harm.large:
+        return _settled(near_field(problem), probabilities, idle_slots)
+    activity = probabilities
+    for _ in range(_MOST_SCANS):
+        success = scanned_success(problem, activity, threads)
+        if np.allclose(activity_at(probabilities, idle_slots, success), activity, rtol=_SCAN_TOL, atol=0):
+            break
+        model = fitted_field(problem, activity, success)
+        activity = activity_at(probabilities, idle_slots, _settled(model, probabilities, idle_slots))
+    return success
+
+
+def _settled(field: Field, probabilities: np.ndarray, idle_slots: float) -> np.ndarray:
+    """From full buffers success only rises, so stopping early errs towards a higher age."""
+    if idle_slots == 0:
+        return success_at(field, probabilities)
+    success, activity = np.empty(len(probabilities)), probabilities.copy()
     passes = min(_MOST_PASSES, max(1, _CHUNK_ENTRIES // field.harm.size))
     for _ in range(0, _MOST_PASSES, passes):
-        if _settle(*field, probabilities, idle_slots, success, activity, tol, passes):
+        if _settle(*field, probabilities, idle_slots, success, activity, passes):
             break
     return success
+
+
+@kernel
+def _write_success(
+    harm: np.ndarray,
+    columns: np.ndarray | None,
+    far: np.ndarray | None,
+    clear: np.ndarray,
+    activity: np.ndarray,
+    success: np.ndarray,
+) -> None:
+    background = 0.0
+    if far is not None:
+        for j in range(len(activity)):
+            background += far[1, j] * activity[j]
+    for i in range(len(harm)):
+        spared = 1.0 if far is None else math.exp(-far[0, i] * background)
+        for k in range(harm.shape[1]):
+            spared *= 1 - harm[i, k] * activity[k if columns is None else columns[i, k]]
+        success[i] = clear[i] * spared
 
 
 @kernel
 def _settle(
     harm: np.ndarray,
     columns: np.ndarray | None,
+    far: np.ndarray | None,
     clear: np.ndarray,
     probabilities: np.ndarray,
     idle_slots: float,
     success: np.ndarray,
     activity: np.ndarray,
-    tol: float,
     passes: int,
 ) -> bool:
-    """Update `success` and `activity` link by link. Whether they stopped moving."""
+    """Update `success` and `activity` in turn. Whether they stopped moving."""
     for _ in range(passes):
+        _write_success(harm, columns, far, clear, activity, success)
         moving = False
         for i in range(len(harm)):
-            spared = 1.0
-            for k in range(harm.shape[1]):
-                spared *= 1 - harm[i, k] * activity[k if columns is None else columns[i, k]]
-            success[i] = clear[i] * spared
             settled = probabilities[i] / (1 + idle_slots * probabilities[i] * success[i])
-            moving |= abs(settled - activity[i]) > tol * settled
+            moving |= activity[i] - settled > _TOL * settled
             activity[i] = settled
         if not moving:
             return True

@@ -75,17 +75,29 @@ class MinAge:
         other._require_delivery()
         return other
 
+    def without_useless_links(self) -> "MinAge":
+        """The problem of the `useful` links while the others are silent, with the same objective."""
+        kept, other = self.useful, copy.copy(self)
+        harm = Harm(self.network, self.links[kept], self.harm.sensitivity[kept])
+        vars(other).update(
+            links=harm.links, weight=self.weight[kept], clear=self.clear[kept], useful=kept[kept], harm=harm
+        )
+        return other
+
     def mean(self, values: np.ndarray) -> float:
         """The weighted mean over links. A link of weight zero counts for nothing, even at an infinite age."""
         counted = slice(None) if self.weights is None else self.weight > 0
         return float(self.weight[counted] @ values[counted])
 
-    def objective_at(self, throughput: np.ndarray) -> float:
-        """The objective when the links have these throughputs. A link's mean age is the inverse of its throughput."""
+    def objective_at(self, throughput: np.ndarray, ageless: np.ndarray | None = None) -> float:
+        """The objective at these throughputs, less the ages of any `ageless` links. Age is one over throughput."""
         value = 0.0
         if self.age_weight > 0:
             with np.errstate(divide="ignore", over="ignore"):
-                value += self.age_weight * self.mean(1 / throughput)
+                age = 1 / throughput
+            if ageless is not None:
+                age[ageless] = 0.0
+            value += self.age_weight * self.mean(age)
         if self.age_weight < 1:
             mean_throughput = self.mean(throughput)
             value += (1 - self.age_weight) / mean_throughput if mean_throughput else math.inf

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from d2dopt import checks
-from d2dopt.formulations.collapse import backed_off
-from d2dopt.formulations.mean_field import Field, activity_at, congested_success
+from d2dopt.formulations.collapse import Stress
+from d2dopt.formulations.mean_field import activity_at, congested_success, fitted_field, near_field
 from d2dopt.formulations.min_age import MinAge
 
 
@@ -19,25 +19,28 @@ class Policy:
 
     ``Policy(problem, probabilities)`` evaluates any policy: one probability for all links, or one each. At arrival
     rate 1 the figures are exact. Below it they are the mean-field model's, at the congested fixed point: the one that
-    is reached from full buffers. Each is computed when first read.
+    is reached from full buffers. Each is computed when first read; `threads` share that work on a large network.
     """
 
     problem: MinAge = field(repr=False)
     probabilities: np.ndarray
+    threads: int = field(repr=False)
 
-    def __init__(self, problem: MinAge, probabilities: ArrayLike) -> None:
+    def __init__(self, problem: MinAge, probabilities: ArrayLike, *, threads: int = 1) -> None:
         if not isinstance(problem, MinAge):
             raise TypeError(f"problem must be a MinAge, got {type(problem).__name__}")
         values = checks.floats("probabilities", probabilities)
         checks.require("probabilities", values, (values >= 0) & (values <= 1), "between 0 and 1")
         vars(self).update(
-            problem=problem, probabilities=checks.one_each("probabilities", values, len(problem.links), "link")
+            problem=problem,
+            probabilities=checks.one_each("probabilities", values, len(problem.links), "link"),
+            threads=checks.whole("threads", threads, at_least=1, at_most=256),
         )
 
     @cached_property
     def success(self) -> np.ndarray:
         """Each link's chance that a transmission is received (the paper's mu)."""
-        return congested_success(self._field, self.probabilities, self.problem.idle_slots)
+        return congested_success(self.problem, self.probabilities, self.threads)
 
     @property
     def activity(self) -> np.ndarray:
@@ -75,7 +78,11 @@ class Policy:
     @cached_property
     def backed_off(self) -> np.ndarray | None:
         """Lower probabilities that avoid the risk of collapse, or ``None`` if there is no risk."""
-        return backed_off(self.problem, self._field, self.probabilities)
+        problem = self.problem
+        if problem.arrival_rate == 1:
+            return None
+        field = fitted_field(problem, self.activity, self.success) if problem.harm.large else near_field(problem)
+        return Stress(problem, field).backed_off(self.probabilities)
 
     @cached_property
     def gradient(self) -> np.ndarray:
@@ -101,7 +108,3 @@ class Policy:
     def to_dict(self) -> dict[str, Any]:
         fields = ("mean_age", "mean_throughput", "collapse_risk", "probabilities", "age", "throughput")
         return {"links": self.problem.links} | {name: getattr(self, name) for name in fields}
-
-    @property
-    def _field(self) -> Field:
-        return Field(self.problem.harm.matrix, None, self.problem.clear)

@@ -19,7 +19,7 @@ _MEMORY = 3
 _DAMPING = 0.7
 _CHUNK_PASSES = 60
 _MOST_CHUNKS = 50
-_LEAST_PRICE = 1e-150  # For a link that harms nobody.
+LEAST_PRICE = 1e-150  # For a link that harms nobody.
 
 
 class Point(NamedTuple):
@@ -31,9 +31,9 @@ class Point(NamedTuple):
 
 
 class Optimum(NamedTuple):
-    probabilities: np.ndarray
+    point: Point
     bound: float
-    stopped: bool
+    field: Field  # Exact, or fitted at the point.
 
 
 def minimise_age(
@@ -41,18 +41,17 @@ def minimise_age(
 ) -> Optimum:
     """The least mean-field age, from the given activities. Every weight must be positive."""
     links = len(weight)
-    best, outside_price = Point(activity.copy(), np.empty(links), np.full(links, np.inf)), np.zeros(links)
+    best = Point(activity.copy(), np.empty(links), np.full(links, np.inf))
     bound, pass_cost = 0.0, SECONDS_PER_ENTRY * (field.harm.size + 200 * links)
     for chunk in range(_MOST_CHUNKS):
         passes = int(max(1, min(_CHUNK_PASSES, budget.left / pass_cost)))
         damping = _DAMPING / (1 + chunk % 4)
-        value, new_bound, used = _iterate(*field, weight, idle_slots, outside_price, *best, tol, damping, passes)
+        value, new_bound, used = _iterate(*field, weight, idle_slots, *best, tol, damping, passes)
         budget.spend(used * pass_cost)
         bound = max(bound, new_bound)
-        proved = value - bound <= tol * value
-        if proved or budget.exhausted:
+        if value - bound <= tol * value or budget.exhausted:
             break
-    return Optimum(probabilities_at(best, weight, idle_slots), bound, not proved and budget.exhausted)
+    return Optimum(best, bound, field)
 
 
 def probabilities_at(point: Point, weight: np.ndarray, idle_slots: float) -> np.ndarray:
@@ -66,6 +65,7 @@ def probabilities_at(point: Point, weight: np.ndarray, idle_slots: float) -> np.
 def price_rows(
     harm: np.ndarray,
     columns: np.ndarray | None,
+    far: np.ndarray | None,
     clear: np.ndarray,
     weight: np.ndarray,
     idle_slots: float,
@@ -77,8 +77,13 @@ def price_rows(
     price: np.ndarray,
 ) -> None:
     """For the links from `first` on: set `success` and `freedom` (theta), and add what they charge to `price`."""
+    background = background_price = 0.0
+    if far is not None:
+        for j in range(len(activity)):
+            background += far[1, j] * activity[j]
     for row in range(len(harm)):
-        i, spared = first + row, 1.0
+        i = first + row
+        spared = 1.0 if far is None else math.exp(-far[0, i] * background)
         for k in range(harm.shape[1]):
             spared *= 1 - harm[row, k] * activity[k if columns is None else columns[row, k]]
         mu = success[i] = clear[i] * spared
@@ -88,6 +93,11 @@ def price_rows(
         for k in range(harm.shape[1]):
             j = k if columns is None else columns[row, k]
             price[j] += stake * harm[row, k] / (1 - harm[row, k] * activity[j])
+        if far is not None:
+            background_price += stake * far[0, i]
+    if far is not None:
+        for j in range(len(activity)):
+            price[j] += background_price * far[1, j]
 
 
 @kernel
@@ -116,10 +126,10 @@ def value_and_bound(
 def _iterate(
     harm: np.ndarray,
     columns: np.ndarray | None,
+    far: np.ndarray | None,
     clear: np.ndarray,
     weight: np.ndarray,
     idle_slots: float,
-    outside_price: np.ndarray,
     best_activity: np.ndarray,
     best_success: np.ndarray,
     best_price: np.ndarray,
@@ -142,13 +152,13 @@ def _iterate(
     bound, remembered, shortening = 0.0, 0, 1.0
     for done in range(passes):
         for i in range(links):
-            price[i] = outside_price[i] + _LEAST_PRICE
-        price_rows(harm, columns, clear, weight, idle_slots, done * 0, activity, last_price, success, freedom, price)
+            price[i] = LEAST_PRICE
+        price_rows(
+            harm, columns, far, clear, weight, idle_slots, done * 0, activity, last_price, success, freedom, price
+        )
         value, lower = value_and_bound(weight, idle_slots, activity, success, freedom, price)
         norm = 0.0
         for i in range(links):
-            value += outside_price[i] * activity[i]
-            lower += outside_price[i] * activity[i]
             wanted = min(math.sqrt(weight[i] / (success[i] * price[i])), 1 / (1 + idle_slots * success[i]))
             step[i] = math.log(wanted) - state[i]
             if size > links:

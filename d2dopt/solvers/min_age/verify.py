@@ -13,12 +13,12 @@ from d2dopt.solvers.result import Proposal, Verified
 
 def verify_policy(problem: MinAge, proposal: Proposal, options: Options) -> Verified:
     proposed = as_probabilities(problem, proposal.answer, "the method's answer")
-    policy, repairs = Policy(problem, proposed.clip(0, 1)), []
+    policy, repairs = Policy(problem, proposed.clip(0, 1), threads=options.threads), []
     if clipped := np.count_nonzero(policy.probabilities != proposed):
         repairs.append(f"clipped {clipped} of {len(proposed)} probabilities to between 0 and 1")
     valid = policy.probabilities
     while policy.backed_off is not None:
-        policy = Policy(problem, policy.backed_off)
+        policy = Policy(problem, policy.backed_off, threads=options.threads)
     if lowered := np.count_nonzero(policy.probabilities < valid):
         repairs.append(f"lowered {lowered} of {len(proposed)} probabilities, which risked congestion collapse")
     objective, bound = policy.objective, proposal.bound

@@ -1,0 +1,90 @@
+"""The slot process under a policy that decides afresh in every slot."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from d2dopt import checks
+from d2dopt.compiled import kernel
+from d2dopt.formulations.min_age import MinAge
+from d2dopt.simulation.random_access import Deliveries
+
+_LOG_ENTRIES = 1 << 15
+
+
+class Slot(NamedTuple):
+    """What a per-slot policy sees, after the slot's arrivals. The arrays are copies, one value per link."""
+
+    number: int
+    age: np.ndarray  # At the receiver.
+    waiting: np.ndarray  # Whether the sender holds a packet.
+    packet_age: np.ndarray  # Of the newest packet that reached the sender: 0 if it arrived in this slot.
+
+
+class PerSlot:
+    """Starts with full buffers and ages of 1. `decide` returns each link's probability of sending, or a mask."""
+
+    def __init__(self, problem: MinAge, decide: Callable[[Slot], ArrayLike], seed: int) -> None:
+        self.slot = 0
+        self._problem, self._decide, self._rng = problem, decide, np.random.default_rng(seed)
+        self._newest_arrived, self._newest_received = np.full((2, len(problem.links)), -1)
+        self._waiting = np.ones(len(problem.links), dtype=bool)
+
+    @property
+    def age(self) -> np.ndarray:
+        return self.slot - self._newest_received
+
+    def run(self, slots: int) -> Iterator[Deliveries]:
+        problem, links = self._problem, len(self._waiting)
+        state = self._waiting, self._newest_arrived, self._newest_received
+        for first in range(0, slots, chunk := max(1, _LOG_ENTRIES // links)):
+            log, count = np.empty((3, chunk * links), np.int64), 0
+            draws = self._rng.random((min(chunk, slots - first), 2, links))
+            for arrives, luck in zip(draws[:, 0] < problem.arrival_rate, draws[:, 1], strict=True):
+                self._waiting |= arrives
+                self._newest_arrived[arrives] = self.slot
+                seen = Slot(self.slot, self.age, self._waiting.copy(), self.slot - self._newest_arrived)
+                chosen = _probabilities(self._decide(seen), links)
+                count = _transmit(problem.harm.matrix, problem.clear, chosen, luck, *state, self.slot, log, count)
+                self.slot += 1
+            yield Deliveries(*log[:, :count])
+
+
+def _probabilities(decision: ArrayLike, links: int) -> np.ndarray:
+    name = "the policy's decision"
+    values = checks.one_each(name, checks.floats(name, decision), links, "link")
+    if getattr(decision, "dtype", None) == np.bool_:
+        return values
+    return checks.require(name, values, (values >= 0) & (values <= 1), "a mask or probabilities between 0 and 1")
+
+
+@kernel
+def _transmit(
+    harm: np.ndarray,
+    clear: np.ndarray,
+    probabilities: np.ndarray,
+    luck: np.ndarray,
+    waiting: np.ndarray,
+    newest_arrived: np.ndarray,
+    newest_received: np.ndarray,
+    slot: int,
+    log: np.ndarray,
+    count: int,
+) -> int:
+    """One uniform number settles both whether a link sends and, scaled by its probability, whether it is heard."""
+    senders, active = np.empty(len(clear), np.uint32), 0
+    for i in range(len(clear)):
+        senders[active] = i
+        active += waiting[i] & (luck[i] < probabilities[i])
+    for n in range(active):
+        i = senders[n]
+        chance = probabilities[i] * clear[i]
+        for k in range(active):
+            chance *= 1 - harm[i, senders[k]]
+        if luck[i] < chance:
+            log[0, count], log[1, count], log[2, count] = i, slot - newest_received[i], slot + 1 - newest_arrived[i]
+            waiting[i], newest_received[i] = False, newest_arrived[i]
+            count += 1
+    return count

@@ -1,0 +1,134 @@
+"""The slot process under fixed probabilities and thresholds.
+
+Each sender's next attempt is drawn ahead and filed in a calendar, so a slot costs only as much as its attempts.
+Rayleigh fading is integrated out: given who sends, each link succeeds independently with a known chance.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from d2dopt.compiled import kernel
+from d2dopt.formulations.min_age import MinAge
+
+_CALENDAR = 1024  # Slots. An attempt further ahead is passed over until its turn.
+_LOG_ENTRIES = 1 << 15
+_CHUNK_WORK = 1 << 26
+_NEVER = 2.0**60
+
+
+class Deliveries(NamedTuple):
+    """One entry per packet received: its link, and the receiver's age in that slot and in the next."""
+
+    link: np.ndarray
+    age_before: np.ndarray
+    age_after: np.ndarray
+
+
+def ages_below(age: np.ndarray) -> np.ndarray:
+    """``1 + 2 + ... + (age - 1)``. Ages climb by one a slot, so differences of these sum them over time."""
+    return age * (age - 1.0) / 2
+
+
+class RandomAccess:
+    """Senders that transmit with fixed probabilities, each once its receiver's age has reached its threshold.
+
+    It starts with full buffers and ages of 1.
+    """
+
+    def __init__(self, problem: MinAge, probabilities: np.ndarray, thresholds: np.ndarray, seed: int) -> None:
+        self.slot = 0
+        self._problem, self._thresholds, self._rng = problem, thresholds, np.random.default_rng(seed)
+        self._arrival_scale = float(_geometric_scale(problem.arrival_rate))
+        self._send_scale = _geometric_scale(probabilities)
+        self._held_since, self._newest_received = np.full((2, len(probabilities)), -1)
+        hesitation = self._rng.standard_exponential(len(probabilities)) * self._send_scale
+        self._due = np.maximum(thresholds - 1, 0) + np.minimum(hesitation, _NEVER).astype(np.int64)
+
+    @property
+    def age(self) -> np.ndarray:
+        return self.slot - self._newest_received
+
+    def run(self, slots: int) -> Iterator[Deliveries]:
+        """Advance by `slots`, a chunk at a time."""
+        end = self.slot + slots
+        while self.slot < end:
+            log = np.empty((3, _LOG_ENTRIES + len(self._due)), np.int64)
+            self.slot, count = _advance(
+                self._problem.harm.matrix,
+                self._problem.clear,
+                self._arrival_scale,
+                self._send_scale,
+                self._thresholds,
+                self._due,
+                self._held_since,
+                self._newest_received,
+                self._rng,
+                self.slot,
+                end,
+                log,
+            )
+            yield Deliveries(*log[:, :count])
+
+
+def _geometric_scale(probability: np.ndarray | float) -> np.ndarray:
+    """An exponential variable times this, rounded down, counts the failures before a success."""
+    with np.errstate(divide="ignore"):
+        return np.asarray(-1 / np.log1p(-np.maximum(probability, 1e-30)))
+
+
+@kernel
+def _advance(
+    harm: np.ndarray,
+    clear: np.ndarray,
+    arrival_scale: float,
+    send_scale: np.ndarray,
+    thresholds: np.ndarray,
+    due: np.ndarray,
+    held_since: np.ndarray,
+    newest_received: np.ndarray,
+    rng: np.random.Generator,
+    slot: int,
+    end: int,
+    log: np.ndarray,
+) -> tuple[int, int]:
+    """Run until `end`, or until the log is full. Returns the slot reached and the number of deliveries."""
+    first_due, next_due = np.empty(_CALENDAR, np.int64), np.empty(len(due), np.int64)
+    senders = np.empty(len(due), np.uint32)
+    for day in range(_CALENDAR):
+        first_due[day] = -1
+    for i in range(len(due)):
+        next_due[i], first_due[due[i] % _CALENDAR] = first_due[due[i] % _CALENDAR], i
+    count = work = 0
+    while slot < end and count < _LOG_ENTRIES and work < _CHUNK_WORK:
+        today, active = slot % _CALENDAR, 0
+        i, first_due[today] = first_due[today], -1
+        while i >= 0:
+            following = next_due[i]
+            if due[i] == slot:
+                senders[active] = i
+                active += 1
+            else:
+                next_due[i], first_due[today] = first_due[today], i
+            i = following
+        for n in range(active):
+            i = np.int64(senders[n])
+            chance = clear[i]
+            for k in range(active):
+                chance *= 1 - harm[i, senders[k]]
+            ready = slot + 1
+            if rng.random() < chance:
+                born = slot
+                if arrival_scale > 0:
+                    # Looking back, the newest arrival is a geometric time ago, unless that predates the first.
+                    born = max(held_since[i], slot - int(rng.standard_exponential() * arrival_scale))
+                    ready += int(rng.standard_exponential() * arrival_scale)
+                log[0, count], log[1, count], log[2, count] = i, slot - newest_received[i], slot + 1 - born
+                count += 1
+                held_since[i], newest_received[i] = ready, born
+                ready = max(ready, born + thresholds[i])
+            due[i] = ready + int(min(rng.standard_exponential() * send_scale[i], _NEVER))
+            next_due[i], first_due[due[i] % _CALENDAR] = first_due[due[i] % _CALENDAR], i
+        slot, work = slot + 1, work + 1 + active * (active + 20)
+    return slot, count

@@ -1,0 +1,35 @@
+"""Choosing the thresholds and probabilities of distributed threshold access."""
+
+import math
+
+import numpy as np
+
+from d2dopt import checks
+from d2dopt.formulations.min_age import MinAge
+from d2dopt.simulation.simulate import ThresholdAccess, simulate
+from d2dopt.simulation.stationary import freshest_policy
+
+# (threshold over the link's stationary mean age, probability over its stationary one), from cautious to bold.
+_SETTINGS = ((0.5, 1.5), (0.6, 2.0), (0.8, 2.0), (0.8, 3.0), (1.0, 3.0), (0.9, 4.0), (1.1, 4.0))
+_TRIAL_DELIVERIES = 100_000
+_TRIAL_AGES = 100
+_MOST_TRIAL_SLOTS = 2_000_000
+
+
+def threshold_access(problem: MinAge, *, seed: int = 0) -> ThresholdAccess:
+    """Threshold access for a low mean age, scaled from the best stationary policy.
+
+    Short simulations choose among a few scalings and the stationary policy itself.
+    """
+    checks.whole("seed", seed)
+    stationary = freshest_policy(problem)
+    saturated = stationary if problem.arrival_rate == 1 else freshest_policy(problem.at(arrival_rate=1))
+    age = np.where(problem.weight > 0, saturated.age, 0.0)
+    candidates = [ThresholdAccess(np.zeros(len(age)), stationary.probabilities)]
+    for wait, boost in _SETTINGS:
+        # The odds are scaled, since two links that both reach probability 1 could block each other for ever.
+        p = saturated.probabilities
+        candidates.append(ThresholdAccess(wait * age, boost * p / (1 + (boost - 1) * p)))
+    length = stationary.mean_age * max(_TRIAL_AGES, _TRIAL_DELIVERIES / len(age))
+    slots = math.ceil(min(length, _MOST_TRIAL_SLOTS))
+    return min(candidates, key=lambda candidate: simulate(problem, candidate, slots, seed=seed).mean_age)

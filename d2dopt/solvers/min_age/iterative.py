@@ -1,0 +1,69 @@
+"""The paper's minimiser: sweeps that give each link in turn its best probability."""
+
+import numpy as np
+
+from d2dopt import checks
+from d2dopt.formulations.min_age import MinAge
+from d2dopt.formulations.policy import Policy
+from d2dopt.solvers.min_age.aloha import aloha
+from d2dopt.solvers.min_age.sweeps import Sweeper
+from d2dopt.solvers.min_age.useful import on_useful_links
+from d2dopt.solvers.options import Budget, Options
+from d2dopt.solvers.result import Proposal, SolverError
+
+PAPER_SWEEPS = 20
+
+_ROOT_TOL = 1e-9
+_CVXPY_GAIN = 1e-9  # A sweep that gains a smaller share has reached the solver's accuracy.
+_LARGEST_START = 1e150
+
+
+def iterative(problem: MinAge, options: Options, *, subproblem: str = "cvxpy", sweeps: int = PAPER_SWEEPS) -> Proposal:
+    """Up to `sweeps` sweeps from `start`, or from the best common probability.
+
+    As in the paper, buffers are taken to be full, whatever the arrival rate. `subproblem` is ``"cvxpy"`` or ``"root"``.
+    """
+    if subproblem not in ("cvxpy", "root"):
+        raise ValueError(f"subproblem must be 'cvxpy' or 'root', got {subproblem!r}")
+    checks.whole("sweeps", sweeps)
+
+    def run(useful: MinAge, start: np.ndarray | None) -> Proposal:
+        saturated = useful.at(arrival_rate=1)
+        if start is None:
+            start = aloha(saturated, options).answer
+        elif not Policy(saturated, start).objective < _LARGEST_START:
+            raise ValueError("start must let every link deliver, but its probabilities are too high for this network")
+        if subproblem == "root":
+            probabilities = Sweeper(saturated, options.budget).descend(start, sweeps, _ROOT_TOL)
+        else:
+            probabilities = _sweep_with_cvxpy(saturated, start.copy(), sweeps, options.budget)
+        return Proposal(probabilities, stopped=options.budget.exhausted)
+
+    return on_useful_links(problem, options.start, run)
+
+
+def _sweep_with_cvxpy(problem: MinAge, probabilities: np.ndarray, sweeps: int, budget: Budget) -> np.ndarray:
+    from d2dopt.formulations.link_subproblem import LinkSubproblem, LinkTerms
+
+    harm, links = problem.harm.matrix, len(probabilities)
+    subproblem = LinkSubproblem(links)
+    for _ in range(sweeps):
+        before = Policy(problem, probabilities)
+        success, answered = before.success.copy(), False
+        for link, now in enumerate(before.probabilities):
+            if budget.exhausted:
+                return probabilities
+            budget.spend(5e-4 + 1e-5 * links)
+            terms = LinkTerms.of(problem, probabilities, success, link)
+            found = subproblem.minimiser(terms)
+            answered |= found is not None
+            # The true objective judges the step. An interior-point solver only comes close to the two ends.
+            best = probabilities[link] = min(
+                now, found or now, 1.0, 0.0 if problem.age_weight == 0 else now, key=terms.at
+            )
+            success *= (1 - harm[:, link] * best) / (1 - harm[:, link] * now)
+        if not answered:
+            raise SolverError("CVXPY solved no link's subproblem; try another start, or subproblem='root'")
+        if problem.objective_at(probabilities * success) >= before.objective * (1 - _CVXPY_GAIN):
+            break
+    return probabilities

@@ -1,0 +1,57 @@
+"""The trade-off between age and throughput."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from tqdm import tqdm
+
+from d2dopt import checks
+from d2dopt.formulations.min_age import MinAge
+from d2dopt.solvers.solve import Method, solve
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_LEAST_WEIGHT = 1e-5
+_SAME = 1e-9  # Points closer than this share are one point.
+
+
+def pareto_front(
+    problem: MinAge, method: Method = "auto", *, points: int = 20, age_weights: ArrayLike | None = None, **options: Any
+) -> "pd.DataFrame":
+    """Solve at many age weights, and keep the policies that no other beats in both mean age and mean throughput.
+
+    The weights are `age_weights`, or else `points` of them from 1 down to 1e-5 in equal ratios. The problem's own
+    is not used. `options` go to each `solve`, so a limit applies to each point.
+
+    Rows are in order of age, with the columns ``age_weight``, ``mean_age``, ``mean_throughput``, ``objective``,
+    ``status`` and ``policy``.
+    """
+    import pandas as pd
+
+    if not isinstance(problem, MinAge):
+        raise TypeError(f"problem must be a MinAge, got {type(problem).__name__}")
+    if age_weights is None:
+        age_weights = np.geomspace(1, _LEAST_WEIGHT, checks.whole("points", points, at_least=1, at_most=10_000))
+    weights = checks.floats("age_weights", age_weights)
+    if weights.ndim != 1 or not weights.size:
+        raise ValueError(f"age_weights must be a list of one or more numbers, got shape {weights.shape}")
+    checks.require("age_weights", weights, (weights >= 0) & (weights <= 1), "between 0 and 1")
+
+    rows = []
+    for weight in tqdm(weights.tolist(), desc="Pareto front", disable=None, delay=2, leave=False):
+        result = solve(problem.at(age_weight=weight), method, **options)
+        policy: Any = result.solution
+        rows.append((weight, policy.mean_age, policy.mean_throughput, result.objective, result.status.value, policy))
+    columns = ["age_weight", "mean_age", "mean_throughput", "objective", "status", "policy"]
+    return pd.DataFrame(_undominated(rows), columns=columns)
+
+
+def _undominated(rows: list[Any]) -> list[Any]:
+    """Of rows that start (weight, age, throughput), those with more throughput than every fresher one."""
+    kept: list[Any] = []
+    for row in sorted(rows, key=lambda row: (row[1], -row[2])):
+        if not kept or row[2] > kept[-1][2] * (1 + _SAME):
+            kept.append(row)
+    return kept
