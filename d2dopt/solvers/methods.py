@@ -7,7 +7,9 @@ from d2dopt.formulations.max_links import MaxLinks
 from d2dopt.formulations.min_age import MinAge
 from d2dopt.solvers.max_links.greedy import greedy
 from d2dopt.solvers.max_links.verify import find_infeasibility, verify_schedule
+from d2dopt.solvers.min_age.aloha import adaptive_aloha, aloha
 from d2dopt.solvers.min_age.auto import auto as auto_policy
+from d2dopt.solvers.min_age.iterative import iterative
 from d2dopt.solvers.min_age.verify import verify_policy
 from d2dopt.solvers.result import Infeasibility, Proposal, Verified
 
@@ -29,7 +31,7 @@ FAMILIES: dict[type, Family] = {
         find_infeasibility=find_infeasibility,
     ),
     MinAge: Family(
-        methods={"auto": auto_policy},
+        methods={"auto": auto_policy, "iterative": iterative, "aloha": aloha, "adaptive_aloha": adaptive_aloha},
         verify=verify_policy,
         tol=1e-10,
     ),
