@@ -109,7 +109,7 @@ class Harm:
         paths, rows = self.network.paths, slice(first, first + len(out))
         if isinstance(paths, Measured) and paths.first_receiver == len(self.links):  # Already link by link.
             _from_gains(paths.gain[rows], self._power_w, self.sensitivity[rows], first, out)
-        elif isinstance(paths, Geometry) and (law := _simple_law(paths.channel)):
+        elif isinstance(paths, Geometry) and paths.height is None and (law := self._simple_law):
             receivers = paths.xy[self.links[rows, 1]]
             _from_positions(receivers, self._senders_xy, *law, self._power_w, self.sensitivity[rows], first, out)
         else:
@@ -124,18 +124,19 @@ class Harm:
     def _senders_xy(self) -> np.ndarray:
         return np.asarray(self.network.xy)[self.links[:, 0]].T.copy()
 
+    @cached_property
+    def _simple_law(self) -> tuple[float, float, float, int] | None:
+        """(scale, floor, knee, n) if the gain is ``scale / (d^2 max(d, knee)^n)`` for ``d`` held above `floor`.
 
-def _simple_law(channel: object) -> tuple[float, float, float, int] | None:
-    """(scale, floor, knee, n) if the gain is ``scale / (d^2 max(d, knee)^n)`` for ``d`` held above `floor`.
-
-    Such a channel is evaluated inside the kernel, several times faster than through arrays of distances.
-    """
-    if type(channel) is ITU1411:
-        knee, gain_there = channel._breakpoint()
-        return gain_there * knee**4, 1.0, knee, 2
-    if type(channel) is PowerLaw and channel.exponent in (2, 3, 4):
-        return 10 ** (-channel.loss_at_1m_db / 10), 0.01, 0.0, int(channel.exponent) - 2
-    return None
+        Such a channel is evaluated inside the kernel, several times faster than through arrays of distances.
+        """
+        channel = getattr(self.network.paths, "channel", None)
+        if type(channel) is ITU1411:
+            knee, gain_there = channel.breakpoint()
+            return float(gain_there * knee**4), 1.0, float(knee), 2
+        if type(channel) is PowerLaw and channel.exponent in (2, 3, 4):
+            return 10 ** (-channel.loss_at_1m_db / 10), 0.01, 0.0, int(channel.exponent) - 2
+        return None
 
 
 @kernel

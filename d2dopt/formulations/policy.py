@@ -107,4 +107,6 @@ class Policy:
 
     def to_dict(self) -> dict[str, Any]:
         fields = ("mean_age", "mean_throughput", "collapse_risk", "probabilities", "age", "throughput")
-        return {"links": self.problem.links} | {name: getattr(self, name) for name in fields}
+        links, name = self.problem.links, self.problem.network.name
+        names = [(name(sender), name(receiver)) for sender, receiver in links.tolist()]
+        return {"links": links, "names": names} | {key: getattr(self, key) for key in fields}
