@@ -1,0 +1,1 @@
+"""Users' files: reading sites and surveys, and saving results."""

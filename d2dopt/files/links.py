@@ -1,0 +1,57 @@
+"""What a table says about each wanted link."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from d2dopt.files.stations import Stations, is_first
+from d2dopt.files.table import Table
+from d2dopt.radio.paths import MAX_PAIRS_IN_RANGE
+
+_YES_NO = dict.fromkeys(("1", "true", "yes", "y", "x"), True) | dict.fromkeys(("", "0", "false", "no", "n"), False)
+
+
+class LinkValues(NamedTuple):
+    """One value per link, or ``None`` where the table has no such column."""
+
+    weights: np.ndarray | None = None
+    sinr_db: np.ndarray | None = None  # NaN where the cell is empty.
+    demand: np.ndarray | None = None
+    required: np.ndarray | None = None
+
+
+def links_by_name(table: Table, stations: Stations) -> np.ndarray:
+    """Each row's (sender, receiver), as positions among `stations`."""
+    numbers, ends = {name: number for number, name in enumerate(stations.all_names)}, []
+    known = f"is not a device of {stations.label}, whose names are like {stations.name(0)!r}"
+    for end, able, verb in (("tx", stations.sends, "send"), ("rx", stations.receives, "receive")):
+        words, codes = table.names(end)
+        ends.append(np.array([numbers.get(word, -1) for word in words])[codes])
+        table.require(end, ends[-1] >= 0, known)
+        table.require(end, able[ends[-1]], f"has a role that does not {verb} on a link")
+    return np.column_stack(ends)
+
+
+def links_by_role(stations: Stations) -> np.ndarray | None:
+    """Every link that the roles allow, or ``None`` if any two devices may pair."""
+    if (stations.sends == stations.receives).all():
+        return None
+    senders, receivers = np.flatnonzero(stations.sends), np.flatnonzero(stations.receives)
+    if len(senders) * len(receivers) > MAX_PAIRS_IN_RANGE:
+        raise ValueError(f"the roles allow over {MAX_PAIRS_IN_RANGE:,} links; pass the wanted ones as links=FILE")
+    links = np.column_stack([np.repeat(senders, len(receivers)), np.tile(receivers, len(senders))])
+    return links[links[:, 0] != links[:, 1]]
+
+
+def read_link_values(table: Table, links: np.ndarray) -> LinkValues:
+    """An empty weight or demand is 1."""
+    table.require("rx", links[:, 0] != links[:, 1], "is the link's sender too")
+    table.require("rx", is_first(links[:, 0] * (links.max() + 1) + links[:, 1]), "ends the same link in an earlier row")
+    demand = np.nan_to_num(table.numbers("demand", 0, 1e9), nan=1)
+    table.require("demand", demand == demand.round(), "is not a whole number of slots")
+    return LinkValues(
+        np.nan_to_num(table.numbers("weight", 0, 1e300), nan=1) if "weight" in table else None,
+        table.numbers("threshold", -300, 300) if "threshold" in table else None,
+        demand.astype(np.int64) if "demand" in table else None,
+        table.choices("required", _YES_NO, "is not yes or no") if "required" in table else None,
+    )

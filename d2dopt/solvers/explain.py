@@ -1,0 +1,151 @@
+"""Why a link is off in a schedule."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from enum import StrEnum
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from d2dopt import checks
+from d2dopt.formulations.max_links import MaxLinks, Terms
+from d2dopt.formulations.schedule import Schedule
+from d2dopt.solvers.result import Result
+
+_BLOCK = 256
+_NAMED_LINKS = 4
+
+
+class Cause(StrEnum):
+    ON = "on"
+    TOO_WEAK = "too_weak"  # It misses its threshold with every other link off.
+    SHARES_DEVICE = "shares_device"
+    BLOCKED = "blocked"  # Active links would drown it, or it them.
+    HURTS_CELLULAR_USER = "hurts_cellular_user"
+    FITS = "fits"  # Nothing stops it: it weighs nothing, or the method missed it.
+
+
+class Explanation(NamedTuple):
+    """The first cause that applies to a (sender, receiver) `link`, and a sentence that names them all.
+
+    With the active links `blockers` off, the link could be on. There are none if it cannot work even alone.
+    """
+
+    link: tuple[int, int]
+    cause: Cause
+    blockers: np.ndarray
+    cellular_user: int | None
+    text: str
+
+    def __str__(self) -> str:
+        return self.text
+
+    def to_dict(self) -> dict[str, Any]:
+        return self._asdict()
+
+
+def explain(
+    schedule: Schedule | Result[Schedule], links: Iterable[Sequence[int | str]] | None = None
+) -> list[Explanation]:
+    """Why each of `links` is off: (sender, receiver) pairs, as device numbers or as names.
+
+    By default, every given link that is off; under free pairing, every candidate that is off.
+    """
+    solution = schedule.solution if isinstance(schedule, Result) else schedule
+    if isinstance(schedule, Result) and schedule.infeasibility:
+        raise ValueError(f"there is no schedule to explain: {schedule.infeasibility.reason}")
+    if not isinstance(solution, Schedule):
+        raise TypeError(f"schedule must be a Schedule or a result of MaxLinks, got {type(solution).__name__}")
+    problem = solution.problem
+    if links is not None:
+        return list(_Active(solution).explain(_rows(problem, links)))
+    every = problem.candidates if problem.network.links is None else problem.network.links
+    return [why for why in _Active(solution).explain(every) if why.cause != Cause.ON]
+
+
+def _rows(problem: MaxLinks, links: Iterable[Sequence[Any]]) -> np.ndarray:
+    network = problem.network
+    by_number = [network.link(*ends) if np.shape(ends) == (2,) and isinstance(ends[0], str) else ends for ends in links]
+    rows = checks.device_pairs("links", by_number, network.devices)
+    if not (allowed := problem.allows(rows)).all():
+        raise ValueError(f"{network.link_name(rows[~allowed][0])} is not a link of the network")
+    return rows
+
+
+class _Active:
+    """A schedule's links, and the loads that they put on each other."""
+
+    def __init__(self, schedule: Schedule) -> None:
+        self.problem = problem = schedule.problem
+        self.terms = problem.terms_of(schedule.links)
+        self.names = [problem.network.link_name(link) for link in schedule.links]
+        self.user_of = {device: at for at, link in enumerate(schedule.links.tolist()) for device in link}
+        self.share = problem.shares(self.terms, self.terms)
+        self.load = self.share.sum(axis=1)
+        self.cellular_share = problem.cellular_share[:, schedule.links[:, 0]]
+
+    def explain(self, links: np.ndarray) -> Iterator[Explanation]:
+        for first in range(0, len(links), _BLOCK):
+            terms = self.problem.terms_of(links[first : first + _BLOCK])
+            taken, given = self.problem.shares(terms, self.terms), self.problem.shares(self.terms, terms).T
+            for row, (sender, receiver) in enumerate(terms.links.tolist()):
+                found = self._alone(terms, row) or self._beside(sender, receiver, taken[row], given[row])
+                (cause, _, _, _), text = found[0], "; ".join(obstacle.text for obstacle in found)
+                blockers = self.terms.links[sorted(at for obstacle in found for at in obstacle.blockers)]
+                user = next((obstacle.user for obstacle in found if obstacle.user is not None), None)
+                name = self.problem.network.link_name((sender, receiver))
+                yield Explanation((sender, receiver), cause, blockers, user, f"{name} {text}")
+
+    def _alone(self, terms: Terms, row: int) -> list["_Obstacle"]:
+        problem, cell = self.problem, self.problem.network.cell
+        if terms.budget[row] <= 0:
+            return [_Obstacle(Cause.TOO_WEAK, f"is too weak alone: {_shortfall(problem, terms.links[[row]])}")]
+        hurt = np.flatnonzero(problem.cellular_share[:, terms.links[row, 0]] > 1)[:1].tolist()
+        text = "would hurt cellular user {} even alone"
+        return [_Obstacle(Cause.HURTS_CELLULAR_USER, text.format(cell.user_name(user)), user=user) for user in hurt]
+
+    def _beside(self, sender: int, receiver: int, taken: np.ndarray, given: np.ndarray) -> list["_Obstacle"]:
+        """Switch active links off, for one cause after another, until this one fits."""
+        sharing = sorted({self.user_of[device] for device in (sender, receiver) if device in self.user_of})
+        if sharing and self.terms.links[sharing[0]].tolist() == [sender, receiver]:
+            return [_Obstacle(Cause.ON, "is on")]
+        found, on = [], np.ones(len(taken), bool)
+
+        def note(cause: Cause, text: str, blockers: list[int], user: int | None = None) -> None:
+            if blockers:
+                on[blockers] = False
+                named = ", ".join(self.names[at] for at in blockers[:_NAMED_LINKS])
+                more = f" and {len(blockers) - _NAMED_LINKS} more" if len(blockers) > _NAMED_LINKS else ""
+                found.append(_Obstacle(cause, f"{text} {named}{more}", tuple(blockers), user))
+
+        note(Cause.SHARES_DEVICE, "shares a device with", sharing)
+        note(Cause.BLOCKED, "is drowned out by", _loudest(taken * on, 1.0))
+        load = self.load - self.share[:, ~on].sum(axis=1)
+        note(Cause.BLOCKED, "would break", np.flatnonzero(on & (load + given > 1)).tolist())
+        own = self.problem.cellular_share[:, sender]
+        for user in np.flatnonzero(self.cellular_share @ on + own > 1).tolist():
+            text = f"would hurt cellular user {self.problem.network.cell.user_name(user)} together with"
+            note(Cause.HURTS_CELLULAR_USER, text, _loudest(self.cellular_share[user] * on, 1 - own[user]), user)
+        return found or [_Obstacle(Cause.FITS, "would fit beside the active links")]
+
+
+class _Obstacle(NamedTuple):
+    cause: Cause
+    text: str
+    blockers: tuple[int, ...] = ()  # Positions among the active links.
+    user: int | None = None
+
+
+def _loudest(shares: np.ndarray, room: float) -> list[int]:
+    """The fewest links without which the shares fit in `room`."""
+    order = np.argsort(shares)
+    return order[np.cumsum(shares[order]) > room][::-1].tolist()
+
+
+def _shortfall(problem: MaxLinks, link: np.ndarray) -> str:
+    if problem.network.signal_w(link)[0] <= 1e-100:
+        return "no signal arrives"
+    threshold_db = 10 * math.log10(problem.thresholds_of(link).item())
+    margin = f" plus a margin of {problem.margin_db:g} dB" if problem.margin_db else ""
+    outage = f" at an outage of at most {problem.max_outage:g}" if problem.max_outage else ""
+    return f"its SINR is {Schedule(problem, link).sinr_db[0]:.1f} dB and it needs {threshold_db:g} dB{margin}{outage}"

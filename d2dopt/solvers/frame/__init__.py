@@ -1,0 +1,1 @@
+"""Frames: the shortest sequence of slots that serves every link."""
