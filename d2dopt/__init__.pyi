@@ -1,3 +1,6 @@
+from .files.read import read_site as read_site
+from .files.save import save as save
+from .files.site import Site as Site
 from .formulations.max_links import MaxLinks as MaxLinks
 from .formulations.min_age import MinAge as MinAge
 from .formulations.policy import Policy as Policy
@@ -13,6 +16,8 @@ from .simulation.simulate import ThresholdAccess as ThresholdAccess
 from .simulation.simulate import simulate as simulate
 from .simulation.statistics import Simulation as Simulation
 from .simulation.threshold_access import threshold_access as threshold_access
+from .solvers.explain import explain as explain
+from .solvers.frame.frame import Frame as Frame
 from .solvers.pareto import pareto_front as pareto_front
 from .solvers.result import Result as Result
 from .solvers.result import SolverError as SolverError
