@@ -1,0 +1,5 @@
+from .generation import generate as generate
+from .loading import Dataset as Dataset
+from .loading import load as load
+from .ranges import LogUniform as LogUniform
+from .rows import Label as Label
