@@ -99,11 +99,19 @@ SOLVER: Flags = {
 SEED: Flags = {"seed": flag(int, "N", "fixes every random choice (0)", default=0)}
 
 
+def add_subcommands(parser: argparse.ArgumentParser) -> dict[str, argparse.ArgumentParser]:
+    """A subcommand for each problem. The choice is `args.kind`."""
+    subcommands = parser.add_subparsers(dest="kind", required=True)
+    return {
+        name: subcommands.add_parser(name, help=kind.summary, description=f"Find {kind.summary}.")
+        for name, kind in KINDS.items()
+    }
+
+
 def add_kinds(parser: argparse.ArgumentParser) -> dict[str, argparse.ArgumentParser]:
-    """A subcommand for each problem, with its scenario and problem flags and ``--seed``. The choice is `args.kind`."""
-    subcommands, parsers = parser.add_subparsers(dest="kind", required=True), {}
+    """As `add_subcommands`, each with its scenario and problem flags and ``--seed``."""
+    parsers = add_subcommands(parser)
     for name, kind in KINDS.items():
-        parsers[name] = subcommands.add_parser(name, help=kind.summary, description=f"Find {kind.summary}.")
         add(parsers[name], "random networks (the paper's setting by default)", kind.scenario | SEED)
         add(parsers[name], "problem", kind.problem)
     return parsers

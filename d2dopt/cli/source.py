@@ -1,0 +1,122 @@
+"""The flags that say which network to solve: a file of the user's, or a random one."""
+
+import argparse
+from typing import Any
+
+import d2dopt as d2d
+from d2dopt.cli import flags
+from d2dopt.cli.flags import Flags, flag, switch
+
+
+def _count_or_file(text: str) -> int | str:
+    return int(text) if text.removeprefix("-").isdecimal() else text
+
+
+def _renames(text: str) -> tuple[str, str | None]:
+    name, colon, heading = text.partition(":")
+    if not colon:
+        raise argparse.ArgumentTypeError(f"write NAME:HEADING, as in rssi:Level, not {text!r}")
+    return name, heading or None
+
+
+_CELL, _PAIRS = (flags.KINDS[name].scenario for name in ("max-links", "min-age"))
+_NETWORK: Flags = {
+    "devices": flag(_count_or_file, "N|FILE", "so many random devices in a cell; or a survey's table of devices"),
+    "links": flag(_count_or_file, "N|FILE", "so many random pairs; or a table of the wanted links, by name"),
+}
+_PHYSICS: Flags = {
+    **{name: (_CELL | _PAIRS)[name] for name in ("power_dbm", "noise_dbm", "base_power_dbm", "direct_gain_db")},
+    "height_m": flag(float, "M", "antenna height, where the table gives none"),
+}
+# Each model's class and flags. For a user's file the first flag is required.
+_MODELS: dict[str, tuple[str, Flags]] = {
+    "power-law": (
+        "PowerLaw",
+        {
+            "exponent": flag(float, "N", "power-law: the path-loss exponent"),
+            "loss_at_1m_db": flag(float, "DB", "power-law: the loss at 1 m (0)"),
+        },
+    ),
+    "itu1411": (
+        "ITU1411",
+        {
+            "frequency_hz": flag(float, "HZ", "itu1411: the carrier frequency, such as 2.4e9"),
+            "tx_height_m": flag(float, "M", "itu1411: the senders' height, unless the devices have their own (1.5)"),
+            "rx_height_m": flag(float, "M", "itu1411: the receivers' height, likewise (1.5)"),
+        },
+    ),
+}
+_MODEL_FLAGS: Flags = {name: settings for _, own in _MODELS.values() for name, settings in own.items()}
+_CHANNEL: Flags = {"channel": flag(str.lower, "MODEL", "how signals fade with distance: power-law or itu1411")}
+_SURVEY: Flags = {
+    "missing_dbm": flag(float, "DBM", "the level of a pair that has no reading"),
+    "reciprocal": switch("a pair without a reading takes that of the opposite direction"),
+    "radio_channel": flag(str, "N", "which readings to use, where they are on several channels"),
+    "combine": flag(str, "RULE", "for repeated readings: mean (of dBm; the default), mean_mw, median, min or max"),
+    "survey_power_dbm": flag(float, "DBM", "what the readings were sent at; needed only to send at another power"),
+    "rows": flag(str, "WHAT", "what a matrix's rows are: receivers or transmitters"),
+    "between": flag(str, "WHAT", "what stored gains are between: devices or links"),
+    "variable": flag(str, "NAME", "the matrix's name in a .mat file"),
+}
+_FORMAT: Flags = {
+    "columns": flag(_renames, "NAME:HEADING", "another heading, or none to ignore it", nargs="+", action="extend"),
+    "sheet": flag(str, "NAME", "the workbook's sheet"),
+    "decimal": flag(str, "MARK", "the decimal mark, where the file leaves it unclear"),
+    "encoding": flag(str, "NAME", "the text's encoding, if not UTF-8"),
+}
+_SHAPES: Flags = {name: settings for name, settings in (_CELL | _PAIRS).items() if name not in _NETWORK | _PHYSICS}
+_ALL = _NETWORK | _PHYSICS | _SURVEY | _FORMAT | _SHAPES
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    about = "devices or links by coordinates, an RSSI survey, or gains in .npy or .mat; without it, a random network"
+    parser.add_argument("file", nargs="?", metavar="FILE", help=about)
+    flags.add(parser, "network", _NETWORK | flags.SEED)
+    flags.add(
+        parser, "physics (a file has no defaults; a random network has its paper's)", _PHYSICS | _CHANNEL | _MODEL_FLAGS
+    )
+    flags.add(parser, "surveys and matrices", _SURVEY)
+    flags.add(parser, "reading tables", _FORMAT)
+    flags.add(parser, "random networks", _SHAPES)
+
+
+def load_site(args: argparse.Namespace) -> "d2d.Site":
+    options = flags.given(args, _ALL) | _channel(args)
+    if args.file is not None:
+        _refuse(options.keys() & _SHAPES, "a FILE")
+        for name in options.keys() & _NETWORK:
+            if isinstance(options[name], int):
+                raise ValueError(f"beside a FILE, {flags.spelt(name)} takes a table and not a number")
+        return d2d.read_site(args.file, **options | {"columns": dict(options.get("columns", ()))})
+    for name in options.keys() & _NETWORK:
+        if isinstance(options[name], str):
+            raise ValueError(f"{name} must be a whole number unless a FILE is given too, got {options[name]!r}")
+    if args.kind == "min-age" or "links" in options:
+        _refuse(options.keys() - _PAIRS - {"channel"}, "random pairs (--links N)")
+        return d2d.Site(d2d.random_pairs(seed=args.seed, **options))
+    _refuse(options.keys() - _CELL - {"channel"}, "a random cell (--devices N)")
+    return d2d.Site(d2d.random_cell(seed=args.seed, **options))
+
+
+def input_files(args: argparse.Namespace) -> list[str]:
+    return [path for path in (args.file, args.devices, args.links) if isinstance(path, str)]
+
+
+def _channel(args: argparse.Namespace) -> dict[str, Any]:
+    settings = flags.given(args, _MODEL_FLAGS)
+    if args.channel is None:
+        if settings:
+            raise ValueError(f"{flags.spelt(min(settings))} needs --channel power-law or --channel itu1411")
+        return {}
+    if args.channel not in _MODELS:
+        raise ValueError(f"channel must be power-law or itu1411, got {args.channel!r}; a number is --radio-channel N")
+    model, own = _MODELS[args.channel]
+    _refuse(settings.keys() - own, f"--channel {args.channel}")
+    if args.file is not None and (needed := next(iter(own))) not in settings:
+        raise ValueError(f"--channel {args.channel} needs {flags.spelt(needed)}")
+    return {"channel": getattr(d2d, model)(**settings)}
+
+
+def _refuse(names: set[str], what: str) -> None:
+    if names:
+        raise ValueError(f"{flags.spelt(min(names))} does not apply to {what}")

@@ -1,0 +1,122 @@
+"""Charts of a frame, of ages, and of the trade between age and throughput."""
+
+from collections.abc import Mapping
+from itertools import cycle
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import PolyCollection
+from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator
+
+from d2dopt.formulations.policy import Policy
+from d2dopt.plot import style
+from d2dopt.simulation.statistics import Simulation
+from d2dopt.solvers.frame.frame import Frame
+from d2dopt.solvers.result import Result
+
+_MOST_NAMED_LINKS = 50
+_LEAST_SHARE = 1e-4
+_CELL = np.array([(-0.45, -0.5), (0.45, -0.5), (0.45, 0.5), (-0.45, 0.5)])
+
+
+def frame(subject: Frame, ax: Axes | None = None) -> Axes:
+    """A row for each served link, in the order of their first slots, with a mark in each slot in which it is on."""
+    if not isinstance(subject, Frame):
+        raise TypeError(f"subject must be a Frame, got {type(subject).__name__}")
+    row_of: dict[tuple[int, ...], int] = {}
+    marks = [
+        (slot, row_of.setdefault(tuple(link), len(row_of)))
+        for slot, schedule in enumerate(subject.slots)
+        for link in schedule.links.tolist()
+    ]
+    ax = style.axes(ax, (7.5, 7))
+    cells = np.array(marks).reshape(-1, 1, 2) + _CELL
+    ax.add_collection(PolyCollection(list(cells), color=style.BLUE, linewidths=0.2))
+    unserved = f"; {len(subject.unserved):,} cannot be served" if len(subject.unserved) else ""
+    ax.set_title(f"{len(row_of):,} links in {len(subject):,} slots (lower bound {subject.bound}){unserved}")
+    ax.set(
+        xlabel="slot", ylabel="link", xlim=(-0.5, max(len(subject), 1) - 0.5), ylim=(max(len(row_of), 1) - 0.5, -0.5)
+    )
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    if len(row_of) <= _MOST_NAMED_LINKS:
+        name = subject.problem.network.name
+        labels = [" \N{RIGHTWARDS ARROW} ".join(style.shortened(name(device)) for device in link) for link in row_of]
+        ax.set_yticks(range(len(row_of)), labels, fontsize=7, **style.VERBATIM)
+    else:
+        ax.set_ylabel("links, counted in the order of their first slots")
+    ax.grid(color=style.PALE, linewidth=0.4)
+    ax.set_axisbelow(True)
+    return ax
+
+
+def age_distribution(subject: Any, ax: Axes | None = None) -> Axes:
+    """How often ages are exceeded: over links and slots for a `Simulation`, over the links' mean ages for a `Policy`.
+
+    `subject` may also map labels to several of them.
+    """
+    series = _series(subject)
+    curves = [_exceedance(one.solution if isinstance(one, Result) else one) for one in series.values()]
+    ax, entries = style.axes(ax), {}
+    for label, (ages, share, _), (colour, dashes) in zip(series, curves, cycle(style.SERIES)):
+        (entries[label],) = ax.step(ages, share, where="post", color=colour, linestyle=dashes)
+    lowest = min(share[share > 0].min(initial=0.1) for _, share, _ in curves)
+    oldest = max(ages[: np.count_nonzero(share >= _LEAST_SHARE) + 1].max() for ages, share, _ in curves)
+    counted = " or ".join(dict.fromkeys(what for _, _, what in curves))
+    ax.set(yscale="log", ylim=(max(lowest / 2, _LEAST_SHARE), 1.2), xlim=(0, 1.02 * oldest + 1))
+    ax.set(xlabel="age (slots)", ylabel=f"share of {counted} above that age")
+    return _finish(ax, entries)
+
+
+def pareto_front(subject: Any, ax: Axes | None = None) -> Axes:
+    """Mean age against mean throughput, from what `d2dopt.pareto_front` returns, or from labels mapped to several.
+
+    A point at which some link is silent has an infinite age; its throughput is marked by a vertical line.
+    """
+    series = _series(subject)
+    for front in series.values():
+        if not {"mean_age", "mean_throughput"} <= set(getattr(front, "columns", ())):
+            raise TypeError(f"subject must be the table that pareto_front returns, got {type(front).__name__}")
+    ax, entries = style.axes(ax), {}
+    for (label, front), (colour, dashes), marker in zip(series.items(), cycle(style.SERIES), cycle("os^Dv")):
+        ordered = front.sort_values("mean_throughput")
+        throughput, age = ordered["mean_throughput"].to_numpy(), ordered["mean_age"].to_numpy()
+        finite = np.isfinite(age)
+        (entries[label],) = ax.plot(throughput[finite], age[finite], color=colour, ls=dashes, marker=marker, ms=4)
+        if not finite.all():
+            limit = ax.axvline(throughput[~finite].max(), color=colour, linestyle=":", linewidth=1)
+            entries[f"{label} at infinite age".strip()] = limit
+    ax.set(xlabel="mean throughput (packets per slot and link)", ylabel="mean age (slots)")
+    if ax.dataLim.y1 > 10 * ax.dataLim.y0 > 0:
+        ax.set_yscale("log")
+    return _finish(ax, entries)
+
+
+def _series(subject: Any) -> dict[str, Any]:
+    if isinstance(subject, Mapping) and not subject:
+        raise ValueError("subject must hold something to plot, got an empty mapping")
+    return {str(label): one for label, one in subject.items()} if isinstance(subject, Mapping) else {"": subject}
+
+
+def _exceedance(subject: Any) -> tuple[np.ndarray, np.ndarray, str]:
+    """Ages from zero up, the share that is above each, and what it is a share of."""
+    if isinstance(subject, Simulation):
+        ages = np.flatnonzero(subject.age_distribution)
+        weight, what = subject.age_distribution[ages], "links and slots"
+    elif isinstance(subject, Policy):
+        order = np.argsort(subject.age)
+        ages, weight, what = subject.age[order], subject.problem.weight[order], "links' mean ages"
+    else:
+        raise TypeError(f"subject must be a Simulation or a Policy, got {type(subject).__name__}")
+    above = np.append(np.cumsum(weight[::-1])[::-1], 0.0)
+    ages = np.append(0, ages)
+    return ages[np.isfinite(ages)], above[np.isfinite(ages)], what
+
+
+def _finish(ax: Axes, entries: dict[str, Line2D]) -> Axes:
+    ax.grid(color=style.PALE, linewidth=0.4)
+    if labelled := {label: line for label, line in entries.items() if label}:
+        for text in ax.legend(labelled.values(), labelled.keys(), frameon=False).get_texts():
+            text.set(**style.VERBATIM)
+    return ax
