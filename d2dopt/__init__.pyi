@@ -1,3 +1,4 @@
+from . import plot as plot
 from .files.read import read_site as read_site
 from .files.save import save as save
 from .files.site import Site as Site
