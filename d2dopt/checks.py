@@ -3,9 +3,12 @@
 import math
 import reprlib
 from numbers import Integral, Real
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
+
+Kind = TypeVar("Kind")
 
 
 def number(name: str, value: object, *, above: float = -math.inf, at_least: float = -math.inf,
@@ -34,6 +37,12 @@ def whole(name: str, value: object, *, at_least: int = 0, at_most: float = math.
     if int(value) > at_most:
         raise ValueError(f"{name} must be at most {at_most:,}, got {int(value):,}")
     return int(value)
+
+
+def instance(name: str, value: object, kind: type[Kind]) -> Kind:
+    if not isinstance(value, kind):
+        raise TypeError(f"{name} must be a {kind.__name__}, got {type(value).__name__}")
+    return value
 
 
 def floats(name: str, value: ArrayLike) -> np.ndarray:

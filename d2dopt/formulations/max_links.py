@@ -28,6 +28,11 @@ class Terms(NamedTuple):
     sensitivity: np.ndarray  # Threshold over signal, per watt: interference of 1 / sensitivity breaks the link.
     budget: np.ndarray  # What noise and the base station leave for other links. Not positive if too weak.
 
+    @property
+    def bearable_w(self) -> np.ndarray:
+        """Roughly the interference that each link can bear; exactly that without an outage limit."""
+        return self.budget / self.sensitivity
+
     def take(self, chosen: np.ndarray | slice) -> "Terms":
         return Terms(self.links[chosen], self.weight[chosen], self.sensitivity[chosen], self.budget[chosen])
 
@@ -63,9 +68,7 @@ class MaxLinks:
     _weight: np.ndarray = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
-        network = self.network
-        if not isinstance(network, Network):
-            raise TypeError(f"network must be a Network, got {type(network).__name__}")
+        network = checks.instance("network", self.network, Network)
         if network.links is None:
             checks.whole("the number of freely pairing devices", network.devices, at_most=MAX_PAIRING_DEVICES)
         checks.number("margin_db", self.margin_db, at_least=0, at_most=300)
@@ -140,16 +143,20 @@ class MaxLinks:
         `cellular_share`. The share is `CONFLICT` where it would be more or where two links have a device in common,
         and zero from a link to itself.
         """
-        share = np.empty((len(victims.links), len(culprits.links)))
         senders, receivers = culprits.links[:, 0].copy(), culprits.links[:, 1].copy()
+        share = self.sender_shares(victims, senders)
+        _mark_common_devices(share, victims.links, senders, receivers)
+        return share
+
+    def sender_shares(self, victims: Terms, senders: np.ndarray) -> np.ndarray:
+        """The share of each victim's budget that each device would use by sending, as ``[victim, sender]``."""
+        share = np.empty((len(victims.links), len(senders)))
         step = max(1, _BLOCK_ENTRIES // max(1, len(senders)))
         for first in range(0, len(share), step):
-            block = victims.take(slice(first, first + step))
-            ratio = self.network.received_w(block.links[:, 1], senders)
-            ratio *= block.sensitivity[:, None]
-            _write_shares(
-                share[first : first + step], self.strain(ratio), block.budget, block.links, senders, receivers
-            )
+            block = slice(first, first + step)
+            ratio = self.network.received_w(victims.links[block, 1], senders)
+            ratio *= victims.sensitivity[block, None]
+            np.multiply(self.strain(ratio), 1 / victims.budget[block, None], out=share[block])
         return share
 
     def strain(self, ratio: np.ndarray) -> np.ndarray:
@@ -230,19 +237,12 @@ def _find(sorted_keys: np.ndarray, keys: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _write_shares(
-    share: np.ndarray,
-    strain: np.ndarray,
-    budget: np.ndarray,
-    victims: np.ndarray,
-    senders: np.ndarray,
-    receivers: np.ndarray,
-) -> None:
+def _mark_common_devices(share: np.ndarray, victims: np.ndarray, senders: np.ndarray, receivers: np.ndarray) -> None:
     for victim in range(len(victims)):
-        tx, rx, scale = victims[victim, 0], victims[victim, 1], 1 / budget[victim]
+        tx, rx = victims[victim, 0], victims[victim, 1]
         for culprit in range(len(senders)):
             same_sender, same_receiver = senders[culprit] == tx, receivers[culprit] == rx
-            value = min(strain[victim, culprit] * scale, CONFLICT)
+            value = min(share[victim, culprit], CONFLICT)
             if same_sender | same_receiver | (senders[culprit] == rx) | (receivers[culprit] == tx):
                 value = 0.0 if same_sender & same_receiver else CONFLICT
             share[victim, culprit] = value

@@ -1,0 +1,97 @@
+"""MaxLinks as a big-M mixed-integer program in Pyomo.
+
+Written in watts, as the paper prints it, the coefficients lie under a solver's tolerances and its answers break the SINR
+constraints. Here each row is divided by its budget, so coefficients are shares of 1.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from d2dopt import checks
+from d2dopt.formulations.conflicts import conflicts, covering_cliques
+from d2dopt.formulations.max_links import CONFLICT, MaxLinks, Terms
+
+MAX_MODEL_ENTRIES = 10_000_000
+
+Model = Any  # Pyomo builds a model's attributes at run time.
+
+
+def pyomo_model(problem: MaxLinks, *, strengthen: bool = True) -> Model:
+    """The exact model over every candidate, as a ``pyomo.environ.ConcreteModel``.
+
+    ``x[sender, receiver]`` is 1 for an active link and ``y[sender]`` for an active sender. `strengthen` states conflicts
+    as clique rows, which allows a smaller big-M. Either way every feasible schedule stays feasible, so constraints
+    may be added and the objective replaced.
+    """
+    checks.instance("problem", problem, MaxLinks)
+    if not problem.cellular_users_work.all() or (problem.locate(problem.required_links) < 0).any():
+        raise ValueError("the problem is infeasible before any link is chosen; solve(problem).infeasibility says why")
+    return build_model(problem, problem.terms, strengthen)
+
+
+def active_links(model: Model) -> np.ndarray:
+    """The (sender, receiver) rows that are on in a solved model. Return them from a method to have them verified."""
+    return np.array([link for link, x in model.x.items() if (x.value or 0) > 0.5], dtype=np.int64).reshape(-1, 2)
+
+
+def model_entries(terms: Terms) -> int:
+    """About how many coefficients the SINR rows of these links hold. Refuses a model that is too large."""
+    entries = len(terms.links) * len(np.unique(terms.links[:, 0]))
+    if entries > MAX_MODEL_ENTRIES:
+        raise ValueError(
+            f"the MILP would have {entries:,} coefficients, over the limit of {MAX_MODEL_ENTRIES:,}; "
+            "the method 'auto' handles problems of this size"
+        )
+    return entries
+
+
+def build_model(problem: MaxLinks, terms: Terms, strengthen: bool) -> Model:
+    """The model over the links of `terms`, with their weights."""
+    import pyomo.environ as pyo
+
+    model_entries(terms)
+    links = [(sender, receiver) for sender, receiver in terms.links.tolist()]
+    senders = np.unique(terms.links[:, 0])
+    model = pyo.ConcreteModel("MaxLinks")
+    model.x, model.y = pyo.Var(links, domain=pyo.Binary), pyo.Var(senders.tolist(), domain=pyo.Binary)
+    x, y = (np.fromiter(variables.values(), dtype=object, count=len(variables)) for variables in (model.x, model.y))
+    model.objective = pyo.Objective(expr=linear(terms.weight, x), sense=pyo.maximize)
+    for sender, receiver in problem.required_links.tolist():
+        model.x[sender, receiver].setlb(1)
+
+    sent, touching = defaultdict(list), defaultdict(list)
+    for (sender, receiver), variable in zip(links, x, strict=True):
+        sent[sender].append(variable)
+        touching[sender].append(variable)
+        touching[receiver].append(variable)
+    model.sends = pyo.Constraint(list(sent), rule=lambda _, device: sum(sent[device]) == model.y[device])
+    model.one_link = pyo.Constraint(sorted(touching), rule=lambda _, device: sum(touching[device]) <= 1)
+    cellular = problem.cellular_share[:, senders]
+    binding = np.flatnonzero(cellular.sum(axis=1) > 1).tolist()
+    model.cellular = pyo.Constraint(binding, rule=lambda _, user: linear(cellular[user], y) <= 1)
+
+    share = np.minimum(problem.sender_shares(terms, senders), CONFLICT)
+    share[(senders == terms.links[:, :1]) | (senders == terms.links[:, 1:])] = 0.0
+    # While a link is off its own devices are not in its row, so all the rest is the most that it can hear.
+    if strengthen:
+        share[share > 1] = 0.0
+        model.cliques = pyo.ConstraintList()
+        for clique in covering_cliques(conflicts(problem, terms)):
+            model.cliques.add(linear(np.ones(len(clique)), x[clique]) <= 1)
+    big_m = share.sum(axis=1) - 1
+    model.sinr = pyo.Constraint(links)
+    for link in np.flatnonzero(big_m > 0).tolist():
+        heard = np.flatnonzero(share[link])
+        model.sinr[links[link]] = linear([*share[link, heard], big_m[link]], [*y[heard], x[link]]) <= 1 + big_m[link]
+    return model
+
+
+def linear(coefficients: Sequence[float] | np.ndarray, variables: Sequence[Any] | np.ndarray) -> Any:
+    """The sum of the products, built without Pyomo's operator overloading, which is several times slower."""
+    from pyomo.core.expr import LinearExpression, MonomialTermExpression
+
+    terms = zip(np.asarray(coefficients).tolist(), variables, strict=True)
+    return LinearExpression(list(map(MonomialTermExpression, terms)))

@@ -1,0 +1,77 @@
+"""The conflict graph of a MaxLinks problem: pairs of candidates that can never be on together."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from d2dopt import checks
+from d2dopt.compiled import kernel
+from d2dopt.formulations.max_links import MaxLinks, Terms
+
+if TYPE_CHECKING:
+    import networkx as nx
+
+MAX_GRAPH_LINKS = 12_000
+MAX_GRAPH_EDGES = 10_000_000
+
+
+def conflict_graph(problem: MaxLinks) -> "nx.Graph[tuple[int, int]]":
+    """A node ``(sender, receiver)`` with a ``weight`` for each candidate, and an edge for each pair in conflict.
+
+    Two links conflict if they share a device, if either breaks the other, or if together they break a cellular user.
+    Every schedule is an independent set. The converse fails, because interference adds up.
+    """
+    import networkx as nx
+
+    checks.instance("problem", problem, MaxLinks)
+    first, second = np.nonzero(np.triu(conflicts(problem, problem.terms)))
+    checks.whole("the number of conflicts in a networkx graph", len(first), at_most=MAX_GRAPH_EDGES)
+    nodes = [(sender, receiver) for sender, receiver in problem.candidates.tolist()]
+    graph: nx.Graph[tuple[int, int]] = nx.Graph()
+    graph.add_nodes_from((node, {"weight": w}) for node, w in zip(nodes, problem.terms.weight.tolist(), strict=True))
+    graph.add_edges_from((nodes[i], nodes[j]) for i, j in zip(first.tolist(), second.tolist(), strict=True))
+    return graph
+
+
+def conflicts(problem: MaxLinks, terms: Terms) -> np.ndarray:
+    """The symmetric adjacency matrix among the links of `terms`."""
+    checks.whole("the number of candidates in a conflict graph", len(terms.links), at_most=MAX_GRAPH_LINKS)
+    clash = problem.shares(terms, terms) > 1
+    for share in problem.cellular_share[:, terms.links[:, 0]]:
+        heavy = share > 0.5
+        clash[heavy] |= share[heavy, None] + share > 1
+    np.fill_diagonal(clash, False)
+    return clash | clash.T
+
+
+def covering_cliques(adjacent: np.ndarray) -> list[np.ndarray]:
+    """Maximal cliques that between them hold every edge."""
+    uncovered, cliques = adjacent.copy(), []
+    for link in np.argsort(adjacent.sum(axis=1), kind="stable").tolist():
+        while len(clique := _next_clique(adjacent, uncovered, link)) > 1:
+            cliques.append(clique)
+    return cliques
+
+
+@kernel
+def _next_clique(adjacent: np.ndarray, uncovered: np.ndarray, link: int) -> np.ndarray:
+    """A maximal clique through an uncovered edge of `link`, covering as many others as it can. Updates `uncovered`."""
+    pool, gain, left, wanted = np.zeros(len(adjacent), np.int64), np.zeros(len(adjacent), np.int64), 0, False
+    for other in range(len(adjacent)):
+        pool[left] = other
+        left += adjacent[link, other]
+        wanted |= uncovered[link, other]
+    clique, size = np.full(left + 1, link), 1
+    while wanted and left:
+        best = pool[0]
+        for other in pool[:left]:
+            gain[other] += uncovered[link, other]
+            if gain[other] > gain[best]:
+                best = other
+        for member in clique[:size]:
+            uncovered[member, best] = uncovered[best, member] = False
+        link, clique[size], size, before, left = best, best, size + 1, left, 0
+        for other in pool[:before]:
+            pool[left] = other
+            left += adjacent[link, other]
+    return clique[:size]
