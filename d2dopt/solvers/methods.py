@@ -5,7 +5,10 @@ from typing import Any, NamedTuple
 
 from d2dopt.formulations.max_links import MaxLinks
 from d2dopt.formulations.min_age import MinAge
+from d2dopt.solvers.max_links.auto import auto as auto_schedule
 from d2dopt.solvers.max_links.greedy import greedy
+from d2dopt.solvers.max_links.milp import milp
+from d2dopt.solvers.max_links.search import search
 from d2dopt.solvers.max_links.verify import find_infeasibility, verify_schedule
 from d2dopt.solvers.min_age.aloha import adaptive_aloha, aloha
 from d2dopt.solvers.min_age.auto import auto as auto_policy
@@ -25,7 +28,7 @@ class Family(NamedTuple):
 
 FAMILIES: dict[type, Family] = {
     MaxLinks: Family(
-        methods={"greedy": greedy},
+        methods={"auto": auto_schedule, "milp": milp, "search": search, "greedy": greedy},
         verify=verify_schedule,
         tol=1e-6,
         find_infeasibility=find_infeasibility,

@@ -20,6 +20,7 @@ class Budget:
 
     deadline: float = math.inf
     work_left: float = math.inf
+    whole: "Budget | None" = None
 
     @classmethod
     def starting_now(cls, time_limit: float | None, work_limit: float | None) -> "Budget":
@@ -43,6 +44,13 @@ class Budget:
 
     def spend(self, work: float) -> None:
         self.work_left -= work
+        if self.whole:
+            self.whole.spend(work)
+
+    def part(self, fraction: float, reserve: float = 0.0) -> "Budget":
+        """A budget for `fraction` of what is left after `reserve`. What it spends is taken from this one too."""
+        seconds, work = (fraction * (left - reserve) for left in (self.seconds_left, self.work_left))
+        return Budget(time.perf_counter() + seconds, work, self)
 
 
 class Options(NamedTuple):

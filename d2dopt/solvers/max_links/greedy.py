@@ -15,5 +15,5 @@ def greedy(problem: MaxLinks, options: Options) -> Proposal:
     shortest first.
     """
     terms = problem.terms
-    order = np.lexsort((terms.sensitivity / terms.budget, -terms.weight))
+    order = np.lexsort((-terms.bearable_w, -terms.weight))
     return Proposal(terms.links[accept_after_required(problem, order)])

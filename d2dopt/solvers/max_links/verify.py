@@ -13,6 +13,7 @@ from d2dopt.solvers.options import Options
 from d2dopt.solvers.result import Infeasibility, Proposal, Verified
 
 _NAMED_LINKS = 5
+_ROUNDING = 1e-8
 
 
 def verify_schedule(problem: MaxLinks, proposal: Proposal, options: Options) -> Verified:
@@ -20,8 +21,10 @@ def verify_schedule(problem: MaxLinks, proposal: Proposal, options: Options) -> 
     objective = math.fsum(problem.terms.weight[chosen].tolist())
     bound = proposal.bound if len(problem.terms.links) else 0.0
     if bound is not None:
-        # A bound under a verified schedule is wrong, unless by rounding.
-        bound = max(float(bound), objective) if bound >= objective * (1 - 1e-9) else None
+        if math.isclose(bound, objective, rel_tol=_ROUNDING):
+            bound = objective
+        elif bound < objective:  # It is wrong, as a verified schedule beats it.
+            bound = None
     return Verified(Schedule(problem, problem.terms.links[chosen]), objective, bound, repairs)
 
 
@@ -60,20 +63,20 @@ def find_infeasibility(problem: MaxLinks) -> Infeasibility | None:
         weak = failing[problem.terms_of(failing).budget <= 0]
         cause, links = ("too weak alone", weak) if len(weak) else ("too loud for a cellular user", failing)
         return Infeasibility(f"required links are {cause}: {_listed(problem, links)}", links)
-    if _all_fit(problem, positions):
+    if all_fit(problem, positions):
         return None
-    clash = problem.terms.links[_smallest_clash(problem, positions)]
+    clash = problem.terms.links[smallest_clash(problem, positions)]
     return Infeasibility(f"required links cannot be on together: {_listed(problem, clash)}", clash)
 
 
-def _all_fit(problem: MaxLinks, positions: np.ndarray) -> bool:
+def all_fit(problem: MaxLinks, positions: np.ndarray) -> bool:
     return len(accept_in_order(problem, positions)) == len(positions)
 
 
-def _smallest_clash(problem: MaxLinks, positions: np.ndarray) -> np.ndarray:
+def smallest_clash(problem: MaxLinks, positions: np.ndarray) -> np.ndarray:
     """Links that cannot all be on, though any one fewer can."""
     clash = positions[:0]
-    while _all_fit(problem, clash):
+    while all_fit(problem, clash):
         # The first link refused after the clash so far belongs to it, and the links after it are not needed.
         order = np.concatenate([clash, positions])
         refused = np.isin(order, accept_in_order(problem, order)).argmin() - len(clash)

@@ -1,0 +1,40 @@
+"""The default method: annealing for the schedule, and branch and cut for the proof."""
+
+import math
+
+from d2dopt.formulations.max_links import MaxLinks
+from d2dopt.solvers.max_links.exact.tree import MAX_LINKS
+from d2dopt.solvers.max_links.incumbent import Incumbent, common_step, rounded_down
+from d2dopt.solvers.max_links.pursue import anneal, prove
+from d2dopt.solvers.max_links.regions import regional_bound
+from d2dopt.solvers.max_links.search import filled, finishing_work, first_incumbent
+from d2dopt.solvers.options import Budget, Options
+from d2dopt.solvers.result import Proposal
+
+_SWEEPS_WITHOUT_LIMIT = 20_000
+
+
+def auto(problem: MaxLinks, options: Options) -> Proposal:
+    incumbent, complete = first_incumbent(problem, options)
+    budget = options.budget.part(1.0, reserve=finishing_work(problem))
+    if complete and len(incumbent.table.weight) <= MAX_LINKS:
+        prove(incumbent, budget, options.seed, options.threads)
+        if incumbent.proved:
+            return Proposal(problem.terms.links[incumbent.table.positions[incumbent.chosen]], incumbent.bound)
+        bound = incumbent.bound
+    else:
+        bound = _search_and_bound_by_regions(problem, incumbent, budget, options)
+    return Proposal(problem.terms.links[filled(problem, incumbent)], bound, stopped=budget.left < math.inf)
+
+
+def _search_and_bound_by_regions(problem: MaxLinks, incumbent: Incumbent, budget: Budget, options: Options) -> float:
+    """A short cooling sets the prices for the bound, and a long one uses what is left."""
+    price = anneal(incumbent, 300, budget.part(0.15), options.seed, threads=1).price
+    weight = problem.terms.weight
+    bound = rounded_down(
+        regional_bound(problem, price, budget.part(0.3), options.seed), common_step(weight[weight > 0])
+    )
+    incumbent.lower_bound_to(bound)
+    sweeps = 1e12 if budget.left < math.inf else _SWEEPS_WITHOUT_LIMIT
+    anneal(incumbent, sweeps, budget, options.seed + 1, options.threads)
+    return bound

@@ -1,0 +1,1 @@
+"""The compiled branch and cut that proves schedules optimal."""

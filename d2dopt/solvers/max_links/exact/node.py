@@ -1,0 +1,158 @@
+"""A node of the search tree: the smaller problem that is left once some links are fixed on or off."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from d2dopt.compiled import kernel
+from d2dopt.formulations.max_links import CONFLICT
+from d2dopt.solvers.max_links.exact.rows import ALWAYS_KEPT, ROUNDING, Rows, budget_rows
+from d2dopt.solvers.max_links.exact.simplex import Tableau, first_tableau, narrow_tableau
+from d2dopt.solvers.max_links.table import Table
+
+_MOST_IDLE = 12
+
+
+class Node(NamedTuple):
+    """Free links are numbered from zero. The links that are on live in `rows` and in the scale of `harm`."""
+
+    links: np.ndarray  # Each free link's number in the table.
+    weight: np.ndarray
+    harm: np.ndarray  # [culprit, victim] shares of the budget that the victim has left.
+    rows: Rows
+    tableau: Tableau
+    chosen: np.ndarray  # The links that are on, by their number in the table.
+    gained: float  # Their weight.
+
+
+def root_node(table: Table, weight: np.ndarray) -> Node | None:
+    size, rows = len(weight), budget_rows(table.cellular)
+    node = Node(np.arange(size), weight, table.harm.copy(), rows, first_tableau(weight), table.required[:0], 0.0)
+    if not len(table.required):
+        return node
+    on = np.zeros(size, dtype=bool)
+    on[table.required] = True
+    return restrict(node, on, np.zeros(size, dtype=bool))
+
+
+def restrict(node: Node, on: np.ndarray, off: np.ndarray) -> Node | None:
+    """A copy with the masked links fixed, less the links that then no longer fit; ``None`` if `on` does not fit."""
+    fits, keep, new_link, room, limit = _propagate(node.harm, node.rows, on, off)
+    if not fits:
+        return None
+    harm = _narrow_harm(node.harm, keep, room)
+    rows, new_row = _narrow_rows(node.rows, limit, new_link, on, room, node.harm, harm)
+    tableau = narrow_tableau(node.tableau, new_link, on, new_row, len(keep))
+    chosen = np.concatenate([node.chosen, node.links[on]])
+    return Node(node.links[keep], node.weight[keep], harm, rows, tableau, chosen, node.gained + float(node.weight @ on))
+
+
+@kernel
+def _propagate(
+    harm: np.ndarray, rows: Rows, on: np.ndarray, off: np.ndarray
+) -> tuple[bool, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """Whether `on` fits; the links that stay free and their new numbers; what is left of each budget and row."""
+    size, fits, any_on = len(on), True, False
+    room, limit, free = np.full(size, 1 + ROUNDING), rows.limit.copy(), np.zeros(size, np.bool_)
+    for link in range(size):
+        if on[link]:
+            any_on = True
+            for victim in range(size):
+                room[victim] -= harm[link, victim]
+    for link in range(size):
+        free[link] = room[link] > 0 and not on[link] and not off[link]
+    for link in range(size):
+        if on[link]:
+            fits &= room[link] > 0 and not off[link]
+            for culprit in range(size):
+                free[culprit] &= harm[culprit, link] <= room[link]
+    for row in range(len(limit) if any_on else 0):
+        for entry in range(rows.start[row], rows.start[row + 1]):
+            limit[row] -= rows.coefficient[entry] * on[rows.link[entry]]
+        fits &= limit[row] >= 0
+        if limit[row] < rows.limit[row]:
+            for entry in range(rows.start[row], rows.start[row + 1]):
+                free[rows.link[entry]] &= rows.coefficient[entry] <= limit[row]
+    keep, new_link, left = np.zeros(size, np.int64), np.full(size, -1), 0
+    for link in range(size):
+        if free[link]:
+            keep[left], new_link[link] = link, left
+            left += 1
+    return fits, keep[:left], new_link, room, limit
+
+
+@kernel
+def _narrow_harm(harm: np.ndarray, keep: np.ndarray, room: np.ndarray) -> np.ndarray:
+    size = len(keep)
+    result, scale, loaded = np.empty((size, size)), np.zeros(size), False
+    for victim in range(size):
+        scale[victim] = 1 / room[keep[victim]]
+        loaded |= scale[victim] > 1
+    for culprit in range(size):
+        old, new = harm[keep[culprit]], result[culprit]
+        for victim in range(size):
+            share = old[keep[victim]]
+            new[victim] = CONFLICT if share > 1 else share * scale[victim]
+    for culprit in range(size if loaded else 0):
+        for victim in range(size):
+            if result[culprit, victim] > 1:
+                result[culprit, victim] = result[victim, culprit] = CONFLICT
+    return result
+
+
+@kernel
+def _narrow_rows(
+    rows: Rows,
+    limit: np.ndarray,
+    new_link: np.ndarray,
+    on: np.ndarray,
+    room: np.ndarray,
+    old_harm: np.ndarray,
+    harm: np.ndarray,
+) -> tuple[Rows, np.ndarray]:
+    """The rows still of use, then a row for each link switched on; and each old row's new number.
+
+    Pairs that a row no longer has room for become conflicts in `harm`.
+    """
+    count, added = len(limit), 0
+    for link in range(len(on)):
+        added += on[link]
+    start, new_limit = np.zeros(count + added + 1, np.int64), np.zeros(count + added)
+    member = np.empty(len(rows.link) + added * len(harm) + 1, np.int64)
+    coefficient = np.empty(len(member))
+    new_row, idle, kept = np.full(count, -1), np.full(count + added, ALWAYS_KEPT), 0
+    for row in range(count):
+        if rows.idle[row] > _MOST_IDLE:
+            continue
+        end, total = start[kept], 0.0
+        for entry in range(rows.start[row], rows.start[row + 1]):
+            member[end], coefficient[end] = new_link[rows.link[entry]], rows.coefficient[entry]
+            if member[end] >= 0:
+                total += coefficient[end]
+                end += 1
+        if total <= limit[row] and rows.idle[row] > 0:  # It cannot be broken, and the tableau does not hold it.
+            continue
+        if limit[row] < rows.limit[row]:
+            _mark_overflowing_pairs(harm, member[start[kept] : end], coefficient[start[kept] : end], limit[row])
+        new_row[row], new_limit[kept], idle[kept], start[kept + 1] = kept, limit[row], rows.idle[row], end
+        kept += 1
+    for link in range(len(on)):
+        if on[link]:
+            end = start[kept]
+            for culprit in range(len(on)):
+                member[end], coefficient[end] = new_link[culprit], old_harm[culprit, link]
+                end += member[end] >= 0 and coefficient[end] > 0
+            _mark_overflowing_pairs(harm, member[start[kept] : end], coefficient[start[kept] : end], room[link])
+            new_limit[kept], start[kept + 1] = room[link], end
+            kept += 1
+    end = start[kept]
+    return Rows(start[: kept + 1], member[:end], coefficient[:end], new_limit[:kept], idle[:kept]), new_row
+
+
+@kernel
+def _mark_overflowing_pairs(harm: np.ndarray, member: np.ndarray, coefficient: np.ndarray, limit: float) -> None:
+    for i in range(len(member)):
+        if 2 * coefficient[i] > limit:
+            for j in range(len(member)):
+                if i != j and coefficient[i] + coefficient[j] > limit:
+                    harm[member[i], member[j]] = harm[member[j], member[i]] = CONFLICT

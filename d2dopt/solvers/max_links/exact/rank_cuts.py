@@ -1,0 +1,188 @@
+"""Cuts that say: at most k of these links can be on together.
+
+They catch what no pair of links shows: odd cycles of conflicts, and interference that adds up. A set grows around a
+link, and another link joins it only if an exhaustive search finds no k + 1 members that fit.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
+
+from d2dopt.compiled import kernel
+from d2dopt.solvers.max_links.exact.rows import IN_USE, Rows
+
+MOST_RANK = 12
+_MOST_MEMBERS = 63  # A set is a bit mask.
+_MOST_STEPS = 3000  # A search that takes longer is given up, and its link turned away.
+_LEAST_VIOLATION = 0.04  # Per unit of rank.
+_FULL = 1 + 1e-9
+
+
+class _Group(NamedTuple):
+    """A growing set of links, and room for the search among them."""
+
+    member: np.ndarray
+    share: np.ndarray  # Between members.
+    compatible: np.ndarray  # For each member, a mask of those that it does not conflict with.
+    path: np.ndarray
+    options: np.ndarray  # At each depth, a mask of the members left to try.
+    load: np.ndarray  # [depth, place on the path]
+    work: np.ndarray  # In nanoseconds.
+
+
+@kernel
+def find_rank_cuts(
+    harm: np.ndarray, share: np.ndarray, x: np.ndarray, most_rank: int, seed: int, most_work: float
+) -> tuple[Rows, float]:
+    """Sets that `x` breaks, around each used link that none of them covers yet; and the work.
+
+    Conflicts come from `harm` and loads from `share`, which probing may have tightened.
+    """
+    size, used, count = len(x), np.zeros(len(x), np.int64), 0
+    for link in range(size):
+        used[count] = link
+        count += x[link] > IN_USE
+    near = np.zeros((count, count))
+    for i in range(count):
+        for j in range(count):
+            near[i, j] = min(1.0, share[used[i], used[j]] + share[used[j], used[i]])
+    most, deepest = _MOST_MEMBERS + 1, MOST_RANK + 2
+    group = _Group(
+        np.zeros(most, np.int64), np.zeros((most, most)), np.zeros(most, np.int64), np.zeros(deepest, np.int64),
+        np.zeros(deepest, np.int64), np.zeros((deepest, deepest)), np.full(1, 3.0 * count * count),
+    )  # fmt: skip
+    start, member = np.zeros(count + 1, np.int64), np.empty(most * count, np.int64)
+    limit, covered, found = np.zeros(count), np.zeros(size, np.bool_), 0
+    bias, random = np.zeros(count), np.uint64(seed)
+    for turn in range(count):
+        first = (seed + turn * 7919) % count
+        if covered[used[first]] or group.work[0] > 1e9 * most_work:
+            continue
+        for i in range(count):
+            random = random * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
+            bias[i] = (1 + x[used[i]]) * (2 + (random >> np.uint64(40)) / 2**24)
+        members, rank = _grow(group, harm, share, x, used[:count], near, bias, first, most_rank)
+        if rank:
+            for link in group.member[:members]:
+                covered[link] = True
+            members = _lift(group, harm, share, x, members, rank)
+            for place in range(members):
+                member[start[found] + place] = group.member[place]
+            limit[found], start[found + 1] = rank, start[found] + members
+            found += 1
+    end = start[found]
+    rows = Rows(start[: found + 1], member[:end], np.full(end, 1.0), limit[:found], np.full(found, 0))
+    return rows, 1e-9 * group.work[0]
+
+
+@kernel
+def _grow(
+    group: _Group,
+    harm: np.ndarray,
+    share: np.ndarray,
+    x: np.ndarray,
+    used: np.ndarray,
+    near: np.ndarray,
+    bias: np.ndarray,
+    pick: int,
+    most_rank: int,
+) -> tuple[int, int]:
+    """Gather used links around `pick`, nearest first. Returns the size and rank of the most broken prefix, or zeros."""
+    pull, refused_at = np.zeros(len(used)), np.zeros(len(used), np.int64)
+    members, rank, misses, total, opening = 0, 1, 0, 0.0, True
+    best_members, best_rank, best_violation = 0, 0, _LEAST_VIOLATION
+    while True:
+        _place(group, harm, share, members, used[pick])
+        if opening or not _fits_with(group, members, rank):  # One link can raise the rank by one at most.
+            members, total, refused_at[pick] = members + 1, total + x[used[pick]], MOST_RANK + 2
+            for i in range(len(used)):
+                pull[i] += x[used[pick]] * near[pick, i] * bias[i]
+        else:
+            refused_at[pick], misses = rank, misses + 1
+        group.work[0] += len(used)
+        pick = _strongest(pull, refused_at, rank)
+        opening = pick < 0 or misses > rank + 2 or members == _MOST_MEMBERS
+        if opening:
+            if total / rank - 1 > best_violation:
+                best_members, best_rank, best_violation = members, rank, total / rank - 1
+            pick = _strongest(pull, refused_at, rank + 1)
+            if pick < 0 or rank == most_rank or total < rank - 0.8 or members == _MOST_MEMBERS:
+                return best_members, best_rank
+            rank, misses = rank + 1, 0
+
+
+@kernel
+def _lift(group: _Group, harm: np.ndarray, share: np.ndarray, x: np.ndarray, members: int, rank: int) -> int:
+    """Bring in every other link that leaves the rank as it is, nearest first. Returns the new size."""
+    pull, tried, misses = np.zeros(len(x)), np.zeros(len(x), np.int64), 0
+    for inside in group.member[:members]:
+        tried[inside] = rank
+        for link in range(len(x)):
+            pull[link] += x[inside] * min(share[inside, link], 1.0)
+    while members < _MOST_MEMBERS and misses < 4 * (rank + 1):
+        pick = _strongest(pull, tried, rank)
+        if pick < 0 or pull[pick] < 0.4:
+            break
+        tried[pick] = rank
+        _place(group, harm, share, members, pick)
+        if _fits_with(group, members, rank):
+            misses += 1
+        else:
+            members += 1
+        group.work[0] += 0.7 * len(x)
+    return members
+
+
+@kernel
+def _strongest(pull: np.ndarray, refused_at: np.ndarray, rank: int) -> int:
+    pick, most = -1, 0.0
+    for i in range(len(pull)):
+        if pull[i] > most and refused_at[i] < rank:
+            pick, most = i, pull[i]
+    return pick
+
+
+@kernel
+def _place(group: _Group, harm: np.ndarray, share: np.ndarray, place: int, link: int) -> None:
+    """Put `link` after the first `place` members."""
+    group.member[place], group.compatible[place] = link, 0
+    for other in range(place):
+        member = group.member[other]
+        group.share[place, other], group.share[other, place] = share[link, member], share[member, link]
+        friendly = np.int64(harm[link, member] <= 1)
+        group.compatible[place] |= friendly << other
+        group.compatible[other] = (group.compatible[other] & ((1 << place) - 1)) | (friendly << place)
+    group.work[0] += 8 * place
+
+
+@kernel
+def _fits_with(group: _Group, newest: int, rank: int) -> bool:
+    """Whether the member at `newest` may fit with `rank` of those before it."""
+    _, share, compatible, path, options, load, work = group
+    depth, steps = 1, 0
+    path[0], options[1], load[1, 0] = newest, compatible[newest], 0.0
+    while 0 < depth <= rank and steps < _MOST_STEPS:
+        # Cover the options with cliques: with fewer cliques than links needed, none can do.
+        uncovered, cliques, last = options[depth], 0, 0
+        while uncovered and cliques <= rank - depth:
+            clique, cliques = uncovered, cliques + 1
+            while clique:
+                last = trailing_zeros(clique)
+                uncovered &= ~(1 << last)
+                clique &= ~compatible[last] & ~(1 << last)
+        if cliques <= rank - depth:
+            depth -= 1
+            continue
+        steps += 1
+        options[depth] &= ~(1 << last)
+        own, fits = 0.0, True
+        for place in range(depth):
+            own += share[path[place], last]
+            load[depth + 1, place] = load[depth, place] + share[last, path[place]]
+            fits &= load[depth + 1, place] <= _FULL
+        if fits and own <= _FULL:
+            path[depth], load[depth + 1, depth], options[depth + 1] = last, own, options[depth] & compatible[last]
+            depth += 1
+    work[0] += 25 * (steps + 1)
+    return depth > 0

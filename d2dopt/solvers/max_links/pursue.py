@@ -1,0 +1,94 @@
+"""Running annealers and the branch and cut side by side, in slices, until a proof or the end of the budget.
+
+Threads meet after each slice of work, not of time, so a work limit gives the same result on every run.
+"""
+
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+
+from d2dopt.solvers.max_links.anneal import Annealer
+from d2dopt.solvers.max_links.exact.tree import Tree
+from d2dopt.solvers.max_links.incumbent import Incumbent
+from d2dopt.solvers.options import Budget
+
+_WORK_PER_MEETING = 0.01
+T = [30, 300, 1e-6, 0.1]
+
+
+def anneal(incumbent: Incumbent, sweeps: float, budget: Budget, seed: int, threads: int) -> Annealer:
+    """One cooling on each thread. Returns the first annealer."""
+    annealers = _annealers(incumbent, seed, threads)
+    _run(incumbent, annealers, [annealer.cool(sweeps, budget) for annealer in annealers], budget)
+    return annealers[0]
+
+
+def prove(incumbent: Incumbent, budget: Budget, seed: int, threads: int) -> None:
+    """Branch and cut on one thread, with annealing between its steps and on the other threads."""
+    annealers = _annealers(incumbent, seed, threads)
+    lead = _alternate(incumbent, annealers[0], Tree(incumbent, seed).steps(), budget, alone=threads == 1)
+    _run(incumbent, annealers, [lead, *(_ever_slower(annealer, budget) for annealer in annealers[1:])], budget)
+
+
+def _annealers(incumbent: Incumbent, seed: int, count: int) -> list[Annealer]:
+    return [Annealer(incumbent.table, seed + 7919 * number, incumbent.chosen) for number in range(count)]
+
+
+def _ever_slower(annealer: Annealer, budget: Budget) -> Iterator[float]:
+    sweeps = 200.0
+    while True:
+        yield 0.0
+        yield from annealer.cool(sweeps, budget)
+        sweeps *= 1.6
+
+
+def _alternate(
+    incumbent: Incumbent, annealer: Annealer, tree: Iterator[float], budget: Budget, alone: bool
+) -> Iterator[float]:
+    """A quick cooling, then the tree. Larger tables give annealing a larger share, until it has had enough."""
+    size = len(incumbent.table.weight)
+    yield from annealer.cool(T[0], budget)
+    annealing, annealed, proving = _ever_slower(annealer, budget), 0.0, 0.0
+    for work in tree:
+        yield work
+        proving += work
+        while alone and annealed + 5e-4 < max(min(proving * size / T[1], T[2] * size**2), T[3] * proving):
+            annealed += (work := next(annealing))
+            yield work
+    if not incumbent.proved:
+        yield from annealing
+
+
+def _run(incumbent: Incumbent, annealers: list[Annealer], workers: list[Iterator[float]], budget: Budget) -> None:
+    """Advance the workers until the first one ends. Only its work counts against the budget."""
+    (lead, *others), done = workers, 0.0
+    pool = ThreadPoolExecutor(len(others)) if others else None
+    try:
+        while not incumbent.proved and not budget.exhausted:
+            # Most small instances are over before other threads would have started.
+            if pool and (done > _WORK_PER_MEETING / 4):
+                running = [pool.submit(_advance, worker) for worker in others]
+                work = _advance(lead)
+                for future in running:
+                    future.result()
+            else:
+                work = next(lead, None)
+            for annealer in annealers:
+                if annealer.value > incumbent.value * (1 + 1e-12):
+                    incumbent.offer(annealer.best)
+            if work is None:
+                return
+            budget.spend(work)
+            done += work
+    finally:
+        if pool:
+            pool.shutdown()
+
+
+def _advance(worker: Iterator[float]) -> float | None:
+    """The work done in one slice, or ``None`` if the worker had none left."""
+    done = None
+    for work in worker:
+        done = (done or 0.0) + work + 1e-6
+        if done >= _WORK_PER_MEETING:
+            break
+    return done

@@ -1,0 +1,127 @@
+"""The dense table of shares on which the compiled methods work, and which candidates go into it."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from d2dopt.compiled import kernel
+from d2dopt.formulations.max_links import CONFLICT, MaxLinks
+from d2dopt.solvers.max_links.dominance import undominated
+from d2dopt.solvers.options import Budget
+
+MAX_TABLE_ENTRIES = 64_000_000
+WORK_PER_ENTRY = 8e-9
+_SHARE_OF_BUDGET = 0.15
+_CELLULAR_OVERSUBSCRIPTION = 14.0
+
+
+class Table(NamedTuple):
+    """Some candidates, numbered from zero."""
+
+    positions: np.ndarray  # Where each stands among the problem's candidates, sorted.
+    weight: np.ndarray
+    harm: np.ndarray  # [culprit, victim] shares. A pair that can never be on together has CONFLICT both ways.
+    cellular: np.ndarray  # [user, link] shares.
+    required: np.ndarray  # The links that must be on, by number.
+
+    def fits(self, chosen: np.ndarray) -> bool:
+        return _fits(self.harm, self.cellular, chosen)
+
+    def value(self, chosen: np.ndarray) -> float:
+        return math.fsum(self.weight[chosen].tolist())
+
+
+def make_table(problem: MaxLinks, positions: np.ndarray) -> Table:
+    """The table of the candidates at the sorted `positions`."""
+    terms = problem.terms.take(positions)
+    harm = problem.shares(terms, terms)
+    _transpose_with_mutual_conflicts(harm)
+    required = positions[:0]
+    if len(problem.required_links):
+        required = np.flatnonzero(np.isin(positions, problem.locate(problem.required_links)))
+    return Table(positions, terms.weight, harm, problem.cellular_share.take(terms.links[:, 0], axis=1), required)
+
+
+def affordable_table(problem: MaxLinks, budget: Budget, start: np.ndarray) -> tuple[Table, bool]:
+    """The best table that the budget pays for, and whether it is sure to hold an optimal schedule.
+
+    It always holds the candidates at `start`, which must include the required links.
+    """
+    terms = problem.terms
+    entries = min(MAX_TABLE_ENTRIES, max(250_000, _SHARE_OF_BUDGET * budget.left / WORK_PER_ENTRY))
+    positions, room = np.flatnonzero(terms.weight), math.isqrt(int(entries))
+    senders = min(len(positions), problem.network.devices)
+    if len(positions) * senders <= entries:
+        budget.spend(len(positions) * senders * WORK_PER_ENTRY)
+        positions = positions[undominated(problem, positions, terms.weight[positions])]
+    complete = len(positions) <= room
+    if not complete:
+        positions = _shortlist(problem, positions, room)
+    if len(problem.required_links):
+        positions = positions[_fit_beside_required(problem, positions)]
+    if len(start):
+        positions = np.union1d(positions, start)
+    budget.spend(len(positions) ** 2 * WORK_PER_ENTRY)
+    return make_table(problem, positions), complete
+
+
+def promise(problem: MaxLinks, positions: np.ndarray | slice) -> np.ndarray:
+    """Weight per area kept clear, taking gain to fall with the cube of distance."""
+    terms = problem.terms.take(positions)
+    return terms.weight * np.cbrt(terms.bearable_w) ** 2
+
+
+def _fit_beside_required(problem: MaxLinks, positions: np.ndarray) -> np.ndarray:
+    required, others = problem.terms_of(problem.required_links), problem.terms.take(positions)
+    cellular_load = problem.cellular_share[:, required.links[:, 0]].sum(axis=1, keepdims=True)
+    load = problem.shares(required, required).sum(axis=1, keepdims=True)
+    on_budgets = np.vstack(
+        [
+            problem.shares(others, required).sum(axis=1),
+            load + problem.shares(required, others),
+            cellular_load + problem.cellular_share[:, others.links[:, 0]],
+        ]
+    )
+    return np.asarray(on_budgets.max(axis=0) <= 1)
+
+
+def _shortlist(problem: MaxLinks, positions: np.ndarray, room: int) -> np.ndarray:
+    """The most promising links, among the senders that the cellular users could afford many times over."""
+    terms = problem.terms.take(positions)
+    senders, heaviest = terms.links[:, 0], np.zeros(problem.network.devices)
+    np.maximum.at(heaviest, senders, terms.weight)
+    useful = np.flatnonzero(heaviest)
+    cost = problem.cellular_share[:, useful]
+    cheapest_first = np.argsort(cost.sum(axis=0) / heaviest[useful])
+    affordable = (np.cumsum(cost[:, cheapest_first], axis=1) <= _CELLULAR_OVERSUBSCRIPTION).all(axis=0)
+    positions = positions[np.isin(senders, useful[cheapest_first[affordable]], kind="table")]
+    if len(positions) <= room:
+        return positions
+    return np.sort(positions[np.argpartition(-promise(problem, positions), room)[:room]])
+
+
+@kernel
+def _transpose_with_mutual_conflicts(share: np.ndarray) -> None:
+    size, tile = len(share), 32
+    for top in range(0, size, tile):
+        for left in range(0, top + 1, tile):
+            for i in range(top, min(top + tile, size)):
+                for j in range(left, min(left + tile, i)):
+                    one, other = share[i, j], share[j, i]
+                    clash = max(one, other) > 1
+                    share[i, j], share[j, i] = CONFLICT if clash else other, CONFLICT if clash else one
+
+
+@kernel
+def _fits(harm: np.ndarray, cellular: np.ndarray, chosen: np.ndarray) -> bool:
+    load = np.zeros(len(chosen) + len(cellular))
+    for culprit in chosen:
+        for victim in range(len(chosen)):
+            load[victim] += harm[culprit, chosen[victim]]
+        for user in range(len(cellular)):
+            load[len(chosen) + user] += cellular[user, culprit]
+    for total in load:  # noqa: SIM110
+        if total > 1:
+            return False
+    return True
