@@ -1,0 +1,49 @@
+"""What every model does on the way in: checking and grouping problems, seeding weights and choosing a device."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import TypeVar
+
+import torch
+
+from d2dopt import checks
+
+Problem = TypeVar("Problem")
+
+_GROUP_LINKS = 2_000
+
+
+def problems_of_kind(kind: type[Problem], problems: Iterable[object], user: str) -> list[Problem]:
+    if not isinstance(problems, Iterable):
+        raise TypeError(f"problems must be a list of {kind.__name__} problems, got {type(problems).__name__}")
+    checked = []
+    for problem in problems:
+        if not isinstance(problem, kind):
+            raise TypeError(f"{user} takes {kind.__name__} problems, got {type(problem).__name__}")
+        checked.append(problem)
+    return checked
+
+
+def groups(problems: list[Problem], links: list[int]) -> Iterator[list[Problem]]:
+    """Runs of problems with few enough `links` together that a long list takes no more memory than a short one."""
+    first = total = 0
+    for end, count in enumerate(links, start=1):
+        total += count
+        if total >= _GROUP_LINKS or end == len(links):
+            yield problems[first:end]
+            first, total = end, 0
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """Draw torch's random numbers from `seed`, and leave the caller's own stream as it was."""
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(checks.whole("seed", seed, at_most=2**63 - 1))
+        yield
+
+
+def usable_device(device: str | torch.device) -> torch.device:
+    try:
+        return torch.empty(0, device=device).device
+    except (RuntimeError, AssertionError, ImportError) as error:
+        raise ValueError(f"device must be one that torch can use here, got {device!r}: {error}") from None

@@ -1,0 +1,97 @@
+"""Models as safetensors files: tensors, and settings as JSON. Opening one runs no code from it."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+import safetensors
+import safetensors.torch
+import torch
+
+import d2dopt
+from d2dopt.learned.dbn import DBN
+from d2dopt.learned.gnn import GraphNetwork
+from d2dopt.learned.inputs import usable_device
+from d2dopt.learned.spatial import SpatialScheduler
+
+FORMAT_VERSION = 1
+
+Model = DBN | GraphNetwork | SpatialScheduler
+Tensors = dict[str, torch.Tensor]
+File = str | os.PathLike[str]
+
+MODELS: dict[str, type[Model]] = {"dbn": DBN, "gnn": GraphNetwork, "spatial": SpatialScheduler}
+
+
+def pretrained(name: str, *, device: str | torch.device = "cpu") -> Model:
+    """A shipped model: ``"gnn"`` or ``"dbn"`` (100 devices) for `MaxLinks`, or ``"spatial"`` for `MinAge`.
+
+    Its `record` holds the command that trained it and the range that it was trained on.
+    """
+    if not isinstance(name, str) or name not in MODELS:
+        raise ValueError(f"name must be one of {', '.join(MODELS)}, got {name!r}; `load` opens a file")
+    return load(Path(__file__).with_name("weights") / f"{name}.safetensors", device=device)
+
+
+def save(model: Model, path: File) -> None:
+    """Write the model's weights, `settings` and `record`. An existing file is replaced only by a complete one."""
+    write(path, model, model.state_dict())
+
+
+def load(path: File, *, device: str | torch.device = "cpu") -> Model:
+    """The model in a file from `save` or ``d2dopt train``, or the best one so far in a checkpoint."""
+    device = usable_device(device)
+    header, weights, _ = read(path)
+    try:
+        with torch.device("meta"):  # Nothing is allocated before the settings are known to match the weights.
+            model = MODELS[header["model"]](**header["settings"])
+        model.load_state_dict(weights, assign=True)
+        model.record = header["record"]
+    except (KeyError, TypeError, ValueError, RuntimeError) as error:
+        raise ValueError(f"{path} is damaged: its weights and settings do not make a model ({error})") from error
+    return model.to(device)
+
+
+def write(path: File, model: Model, weights: Tensors, resume: Tensors | None = None, **more: Any) -> None:
+    """Write a model with the given `weights`. A checkpoint adds the tensors to `resume` from, and `more` fields."""
+    header = {"format_version": FORMAT_VERSION, "library_version": d2dopt.__version__, "model": name_of(model)}
+    header |= {"settings": model.settings, "record": model.record, **more}
+    tensors = weights | {f"resume/{name}": tensor for name, tensor in (resume or {}).items()}
+    content = safetensors.torch.save(
+        {name: each.cpu() for name, each in tensors.items()}, {"d2dopt": json.dumps(header)}
+    )
+    partial = Path(f"{os.fspath(path)}.{os.getpid()}.partial")
+    try:
+        with partial.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, os.fspath(path)) from None
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def read(path: File) -> tuple[dict[str, Any], Tensors, Tensors]:
+    """The header, the weights and the tensors to resume from."""
+    Path(path).open("rb").close()  # For the usual errors about a missing file or a folder.
+    try:
+        with safetensors.safe_open(path, "pt") as file:
+            header = json.loads((file.metadata() or {})["d2dopt"])
+            version = int(header["format_version"])
+            tensors = {name: file.get_tensor(name).clone() for name in file.offset_keys()}
+    except (safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
+        raise ValueError(f"{path} is not a d2dopt model file, or is damaged") from error
+    if version > FORMAT_VERSION:
+        raise ValueError(f"{path} has format version {version}, and this d2dopt reads up to {FORMAT_VERSION}: upgrade")
+    weights = {name: tensor for name, tensor in tensors.items() if not name.startswith("resume/")}
+    resume = {name.removeprefix("resume/"): tensor for name, tensor in tensors.items() if name not in weights}
+    return header, weights, resume
+
+
+def name_of(model: object) -> str:
+    if not isinstance(model, Model):
+        raise TypeError(f"model must be a DBN, a GraphNetwork or a SpatialScheduler, got {type(model).__name__}")
+    return model.__name__
