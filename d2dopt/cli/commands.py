@@ -6,4 +6,5 @@ as ``d2d.name`` or imports it inside `run`, so that ``--help`` loads nothing hea
 
 COMMANDS = {
     "solve": "schedule a random network, or your own from a file",
+    "train": "train a learned scheduler",
 }
