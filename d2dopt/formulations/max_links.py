@@ -34,7 +34,9 @@ class Terms(NamedTuple):
         return self.budget / self.sensitivity
 
     def take(self, chosen: np.ndarray | slice) -> "Terms":
-        return Terms(self.links[chosen], self.weight[chosen], self.sensitivity[chosen], self.budget[chosen])
+        """The terms at the positions `chosen`."""
+        links = self.links[chosen] if isinstance(chosen, slice) else self.links.take(chosen, axis=0)
+        return Terms(links, self.weight[chosen], self.sensitivity[chosen], self.budget[chosen])
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,9 +112,10 @@ class MaxLinks:
             links = network.links[self._given_order]
         terms = self.terms_of(links)
         harmless = np.asarray((self.cellular_share <= 1).all(axis=0) & self.cellular_users_work.all())
-        return terms.take((terms.budget > 0) & harmless[links[:, 0]])
+        works = (terms.budget > 0) & harmless[links[:, 0]]
+        return terms if works.all() else terms.take(works.nonzero()[0])
 
-    @property
+    @cached_property
     def cellular_users_work(self) -> np.ndarray:
         """Whether each cellular user meets its threshold with every link off."""
         return self._cellular_terms[1] > 0

@@ -1,11 +1,11 @@
 """The options that every method takes, and the budget of time and work that they grant."""
 
 import math
-import time
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from d2dopt import checks
+from d2dopt.compiled import clock
 
 DEFAULT_TIME_LIMIT = 60.0
 
@@ -27,11 +27,11 @@ class Budget:
         """With neither limit the default time limit applies. A work limit alone leaves the clock out."""
         if time_limit is None:
             time_limit = DEFAULT_TIME_LIMIT if work_limit is None else math.inf
-        return cls(time.perf_counter() + _limit("time_limit", time_limit), _limit("work_limit", work_limit))
+        return cls(clock() + _limit("time_limit", time_limit), _limit("work_limit", work_limit))
 
     @property
     def seconds_left(self) -> float:
-        return self.deadline - time.perf_counter()
+        return self.deadline - clock()
 
     @property
     def left(self) -> float:
@@ -50,7 +50,7 @@ class Budget:
     def part(self, fraction: float, reserve: float = 0.0) -> "Budget":
         """A budget for `fraction` of what is left after `reserve`. What it spends is taken from this one too."""
         seconds, work = (fraction * (left - reserve) for left in (self.seconds_left, self.work_left))
-        return Budget(time.perf_counter() + seconds, work, self)
+        return Budget(clock() + seconds, work, self)
 
 
 class Options(NamedTuple):

@@ -18,15 +18,17 @@ def accept_in_order(problem: MaxLinks, order: np.ndarray) -> np.ndarray:
     sieve = _Sieve(problem) if len(order) > _BLOCK else None
     while len(order):
         block, order = sieve.next_block(order, cellular_load) if sieve else (order, order[:0])
-        active, offered = terms.take(accepted), terms.take(block)
-        on_offered = problem.shares(offered, active).sum(axis=1) if len(accepted) else np.zeros(len(block))
-        load = np.concatenate([load, on_offered])
-        both = np.concatenate([accepted, block])
-        share = problem.shares(terms.take(both), offered)
+        offered = victims = terms.take(block)
+        if len(accepted):
+            load = np.concatenate([load, problem.shares(offered, terms.take(accepted)).sum(axis=1)])
+            victims = terms.take(block := np.concatenate([accepted, block]))
+        else:
+            load = np.zeros(len(block))
+        share = problem.shares(victims, offered)
         kept = _accept_block(share, load, problem.cellular_share.take(offered.links[:, 0], axis=1), cellular_load)
         if sieve:
             sieve.switch_on(offered.links[kept[len(accepted) :]])
-        accepted, load = both[kept], load[kept]
+        accepted, load = block[kept], load[kept]
     return accepted
 
 

@@ -10,12 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from d2dopt.compiled import kernel
+from d2dopt.compiled import inner_kernel, kernel
 from d2dopt.solvers.max_links.table import Table
 from d2dopt.solvers.options import Budget
 
-P = np.array([0.2, 0.02, 0.1, 0.1, 3, 0.3, 1.3, 0.5])
-
+_HOT, _COLD = 0.17, 0.02  # Temperatures, in mean weights.
 _MOST_EJECTED = 3
 _FULL = 1 - 1e-9  # Loads are updated by differences, so they carry rounding.
 _MOVES_PER_PRICE_STEP = 16
@@ -23,30 +22,24 @@ _WORK_PER_SLICE = 0.005
 
 
 class _State(NamedTuple):
-    members: np.ndarray  # The active links come first.
+    members: np.ndarray  # Every link, the active ones first.
     slot: np.ndarray  # Each link's place in `members`.
+    best: np.ndarray
+    counts: np.ndarray  # Of the active links, and of those in `best`.
+    values: np.ndarray  # Likewise.
+    appeal: np.ndarray  # Each link's weight, or infinity if it is required.
     load: np.ndarray
     blocked: np.ndarray  # The weight of the active links that conflict with each link.
     spent: np.ndarray  # Of each cellular budget.
     price: np.ndarray
-    best: np.ndarray
-    counts: np.ndarray  # Of active links, and of those in `best`.
-    values: np.ndarray  # Of the active links, and of `best`.
+    ejected: np.ndarray  # By the move under way.
 
 
 class Annealer:
     """Anneals in slices, so that the caller keeps control of time and of Ctrl-C."""
 
     def __init__(self, table: Table, seed: int, start: np.ndarray) -> None:
-        size, users = len(table.weight), len(table.cellular)
-        self.table, self.seed = table, seed
-        self._appeal, self._unit = _appeal(table.harm, table.weight, P[2])
-        self._appeal[table.required] = 1e9 * self._unit
-        self._state = _State(
-            np.arange(size), np.arange(size), np.zeros(size), np.zeros(size), np.zeros(users), np.zeros(users),
-            np.arange(size), np.zeros(2, np.int64), np.zeros(2),
-        )  # fmt: skip
-        _begin(table, self._state, start)
+        self.table, self.seed, self._state = table, seed, _first_state(table, start)
 
     @property
     def best(self) -> np.ndarray:
@@ -62,18 +55,16 @@ class Annealer:
         return self._state.price
 
     def cool(self, sweeps: float, budget: Budget) -> Iterator[float]:
-        """Cool once, trying each link about `sweeps` times, or faster if the budget requires. Yields each slice's work."""
+        """Cool once, trying each link `sweeps` times, or faster if the budget requires. Yields each slice's work."""
         size, allowed = len(self.table.weight), budget.left
         moves, stage, work_per_move = sweeps * size, 0.0, 1e-9 * (60 + 0.1 * size)
         while stage < 1 and size and allowed > 0:
-            count = math.ceil(min(_WORK_PER_SLICE / work_per_move, (1 - stage) * moves))
-            reached = min(1.0, stage + count / moves)
-            hot, cold = (self._unit * P[0] * (P[1] / P[0]) ** at for at in (stage, reached))
+            count = max(1, math.ceil(min(_WORK_PER_SLICE / work_per_move, (1 - stage) * moves)))
+            reached = stage + count / moves
+            hot, cold = (_HOT * (_COLD / _HOT) ** min(at, 1.0) for at in (stage, reached))
+            pace = min(0.5, _MOVES_PER_PRICE_STEP / size * max(0.05, 5 / sweeps))
             self.seed = (self.seed * 6364136223846793005 + 1442695040888963407) % 2**63
-            pace = _MOVES_PER_PRICE_STEP / size * max(P[3], P[4] / sweeps)
-            work = 1e-9 * _anneal(
-                self.table, self._appeal, self._state, count, hot, cold, pace, self._unit, self.seed, P
-            )
+            work = 1e-9 * _anneal(self.table, self._state, count, hot, cold, pace, self.seed)
             yield work
             # The clock has a say only once it is well ahead, so that runs within their limit repeat exactly.
             spent = 1 - budget.left / allowed if allowed < math.inf else 0.0
@@ -81,25 +72,24 @@ class Annealer:
 
 
 @kernel
-def _appeal(harm: np.ndarray, weight: np.ndarray, strength: float) -> tuple[np.ndarray, float]:
-    """Each link's weight, less a little for the harm that it gives and takes; and the mean weight."""
-    size = len(weight)
-    footprint, unit, mean = np.zeros(size), 1e-300, 1e-300
-    for culprit in range(size):
-        given = 0.0
-        for victim in range(size):
-            share = min(harm[culprit, victim], 1.0)
-            given += share
-            footprint[victim] += share
-        footprint[culprit] += given
-        unit += weight[culprit] / size
-        mean += 2 * given / size
+def _first_state(table: Table, start: np.ndarray) -> _State:
+    size, users = len(table.weight), len(table.cellular)
+    state = _State(
+        np.zeros(size, np.int64), np.zeros(size, np.int64), np.zeros(size, np.int64), np.zeros(2, np.int64),
+        np.zeros(2), np.zeros(size), np.zeros(size), np.zeros(size), np.zeros(users), np.zeros(users),
+        np.zeros(_MOST_EJECTED, np.int64),
+    )  # fmt: skip
     for link in range(size):
-        footprint[link] = weight[link] * (1 - strength * 2 * (footprint[link] - mean) / (footprint[link] + mean))
-    return footprint, unit
+        state.members[link], state.slot[link], state.appeal[link] = link, link, table.weight[link]
+    for link in table.required:
+        state.appeal[link] = np.inf
+    for link in start:
+        _switch(table, state, link, 1.0)
+    _keep_as_best(state)
+    return state
 
 
-@kernel
+@inner_kernel
 def _switch(table: Table, state: _State, link: int, sign: float) -> None:
     """Switch a link on (+1) or off (-1)."""
     boundary = state.counts[0] - (sign < 0)
@@ -116,7 +106,7 @@ def _switch(table: Table, state: _State, link: int, sign: float) -> None:
         state.spent[user] += sign * table.cellular[user, link]
 
 
-@kernel
+@inner_kernel
 def _keep_as_best(state: _State) -> None:
     state.counts[1], state.values[1] = state.counts[0], state.values[0]
     for place in range(state.counts[0]):
@@ -124,122 +114,96 @@ def _keep_as_best(state: _State) -> None:
 
 
 @kernel
-def _begin(table: Table, state: _State, start: np.ndarray) -> None:
-    for link in start:
-        _switch(table, state, link, 1.0)
-    _keep_as_best(state)
-
-
-@kernel
-def _anneal(
-    table: Table,
-    appeal: np.ndarray,
-    state: _State,
-    moves: int,
-    hot: float,
-    cold: float,
-    pace: float,
-    unit: float,
-    seed: int,
-    P: np.ndarray,
-) -> float:
+def _anneal(table: Table, state: _State, moves: int, hot: float, cold: float, pace: float, seed: int) -> float:
     """Returns the nanoseconds that the operations done are taken to cost."""
-    harm, cellular, weight = table.harm, table.cellular, table.weight
-    members, slot, load, blocked, spent, price, _, counts, values = state
-    size, users = len(weight), len(price)
-    ejected, random, work = np.full(_MOST_EJECTED, -1), np.uint64(seed), 0.0
-    temperature, cooling = hot, (cold / hot) ** (1 / max(moves, 1))
-
-    def worth(link: int) -> float:
-        value = appeal[link]
-        for user in range(users):
-            value -= price[user] * cellular[user, link]
-        return value
-
-    def load_after(victim: int, gone: int) -> float:
-        total = load[victim]
-        for k in range(gone):
-            total -= harm[ejected[k], victim]
-        return total
-
-    def is_ejected(link: int, gone: int) -> bool:
-        found = False
-        for k in range(gone):
-            found |= ejected[k] == link
-        return found
-
-    def loudest_at(victim: int, gone: int) -> int:
-        loudest, most = -1, 0.0
-        for place in range(counts[0]):
-            culprit = members[place]
-            if harm[culprit, victim] > most and not is_ejected(culprit, gone):
-                loudest, most = culprit, harm[culprit, victim]
-        return loudest
-
+    weight, counts, values, spent, price = table.weight, state.counts, state.values, state.spent, state.price
+    size, users, mean_weight, work = len(weight), len(price), 0.0, 0.0
+    for link in range(size):
+        mean_weight += weight[link] / size
+    random, temperature, cooling = np.uint64(seed), hot * mean_weight, (cold / hot) ** (1 / moves)
     for move in range(moves):
-        temperature *= cooling
-        if move % _MOVES_PER_PRICE_STEP == 0:
-            for user in range(users):
-                step = min(pace, 0.5) * (price[user] + 0.1 * (values[0] + unit))
-                price[user] = max(0.0, price[user] + step * min(1.0, max(-1.0, (spent[user] - 1) * (counts[0] + 1))))
+        for user in range(users if move % _MOVES_PER_PRICE_STEP == 0 else 0):
+            pressure = min(1.0, max(-1.0, (spent[user] - 1) * (counts[0] + 1)))
+            price[user] = max(0.0, price[user] + pace * pressure * (price[user] + 0.1 * (values[0] + mean_weight)))
         random = random * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
-        link = np.int64(((random >> np.uint64(32)) * np.uint64(size)) >> np.uint64(32))
-        allowance = -temperature * np.log((((random >> np.uint64(12)) & np.uint64(0xFFFFF)) + 1.0) / 0x100000)
-        work += 12
-        gone = 0
-        if slot[link] < counts[0]:
-            if worth(link) > allowance:
+        link, bits = np.int64(((random >> np.uint64(32)) * np.uint64(size)) >> np.uint64(32)), np.int64(random)
+        temperature *= cooling
+        allowance = -temperature * np.log((((bits >> 12) & 0xFFFFF) + 1) / 0x100000)  # The loss that is accepted.
+        worth, work = _worth(table, state, link), work + 12 + users
+        if state.slot[link] < counts[0]:
+            if worth > allowance:
                 continue
-            _switch(table, state, link, -1.0)
+            gone, state.ejected[0] = 1, link
         else:
-            credit = allowance + worth(link)
-            if credit < 0 or blocked[link] > P[6] * weight[link] + 2 * allowance:
+            if allowance + worth < 0 or state.blocked[link] > 1.3 * weight[link] + 2 * allowance:
                 continue
-            # Eject the conflicts, then whoever the link overloads, then whoever overloads it.
-            for place in range(counts[0]):
-                other = members[place]
-                if harm[link, other] > 1:
-                    credit -= worth(other)
-                    if gone == _MOST_EJECTED:
-                        credit = -np.inf
-                    if credit < 0:
-                        break
-                    ejected[gone] = other
-                    gone += 1
-            work += counts[0]
-            place = 0
-            while credit >= 0 and place <= counts[0]:
-                victim = members[place - 1] if place else link
-                if (
-                    load[victim] + harm[link, victim] <= _FULL
-                    or is_ejected(victim, gone)
-                    or load_after(victim, gone) + harm[link, victim] <= _FULL
-                ):
-                    place += 1
-                    continue
-                other = victim
-                if place == 0 or (random >> np.uint64(8 + gone)) & np.uint64(1):
-                    if credit < P[5] * worth(link):
-                        other = -1
-                    else:
-                        other = loudest_at(victim, gone)
-                        work += 2 * counts[0]
-                if gone == _MOST_EJECTED or other < 0:
-                    credit = -np.inf
-                    break
-                credit -= worth(other)
-                ejected[gone] = other
-                gone += 1
-            work += place
-            if credit < 0:
+            gone, scans = _make_room(table, state, link, allowance + worth, bits >> 8)
+            work += scans * counts[0]
+            if gone < 0:
                 continue
-            for k in range(gone):
-                _switch(table, state, ejected[k], -1.0)
             _switch(table, state, link, 1.0)
+        for k in range(gone):
+            _switch(table, state, state.ejected[k], -1.0)
         work += (gone + 1) * (20 + 0.2 * size)
-        better = values[0] > values[1] + 1e-9 * unit
+        better = values[0] > values[1] + 1e-9 * mean_weight
         for user in range(users):
             better &= spent[user] <= _FULL
         if better:
             _keep_as_best(state)
     return work
+
+
+@inner_kernel
+def _worth(table: Table, state: _State, link: int) -> float:
+    value = state.appeal[link]
+    for user in range(len(state.price)):
+        value -= state.price[user] * table.cellular[user, link]
+    return float(value)
+
+
+@inner_kernel
+def _make_room(table: Table, state: _State, link: int, credit: float, coins: int) -> tuple[int, int]:
+    """Choose whom to eject for `link`: its conflicts, then for each overload the victim or its loudest interferer.
+
+    Returns how many, or -1 if they are worth more than `credit`; and how often the active links were scanned.
+    """
+    harm, members, ejected, active = table.harm, state.members, state.ejected, state.counts[0]
+    gone, scans = 0, 1
+    for place in range(active):
+        if harm[link, members[place]] > 1:
+            credit -= _worth(table, state, members[place])
+            if credit < 0 or gone == _MOST_EJECTED:
+                return -1, scans
+            ejected[gone] = members[place]
+            gone += 1
+    for place in range(-1, active):
+        victim = link if place < 0 else members[place]
+        load = state.load[victim] + harm[link, victim]
+        for k in range(gone if load > _FULL else 0):
+            load -= np.inf if ejected[k] == victim else harm[ejected[k], victim]
+        while load > _FULL:
+            other = victim
+            if victim == link or (coins >> gone) & 1:
+                if credit < _worth(table, state, link) / 2:  # Seldom enough to pay for the scan.
+                    return -1, scans
+                other, scans = _loudest_at(table, state, victim, gone), scans + 2
+            if other < 0 or gone == _MOST_EJECTED or (credit := credit - _worth(table, state, other)) < 0:
+                return -1, scans
+            load -= np.inf if other == victim else harm[other, victim]
+            ejected[gone] = other
+            gone += 1
+    return gone, scans + 1
+
+
+@inner_kernel
+def _loudest_at(table: Table, state: _State, victim: int, gone: int) -> int:
+    loudest, most = -1, 0.0
+    for place in range(state.counts[0]):
+        culprit = state.members[place]
+        if table.harm[culprit, victim] > most:
+            present = True
+            for k in range(gone):
+                present &= state.ejected[k] != culprit
+            if present:
+                loudest, most = culprit, table.harm[culprit, victim]
+    return loudest

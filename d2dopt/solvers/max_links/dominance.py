@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from d2dopt.compiled import kernel
+from d2dopt.compiled import inner_kernel, kernel
 from d2dopt.formulations.max_links import MaxLinks
 
 _STAND_INS_TRIED = 6
@@ -14,7 +14,7 @@ def undominated(problem: MaxLinks, positions: np.ndarray, weight: np.ndarray) ->
     Required links get no special treatment: add them back.
     """
     terms = problem.terms.take(positions)
-    senders = np.flatnonzero(np.bincount(terms.links[:, 0]))
+    senders = np.bincount(terms.links[:, 0]).nonzero()[0]
     if len(senders) == len(positions):
         return np.ones(len(positions), dtype=bool)
     share = problem.sender_shares(terms, senders)
@@ -64,7 +64,7 @@ def _sweep(
     return keep
 
 
-@kernel
+@inner_kernel
 def _endures(stand_in: np.ndarray, link: np.ndarray, may_send: np.ndarray) -> bool:
     """Whether every set of senders that `link` bears is borne by `stand_in`.
 

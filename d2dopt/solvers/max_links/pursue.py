@@ -7,12 +7,12 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 
 from d2dopt.solvers.max_links.anneal import Annealer
+from d2dopt.solvers.max_links.exact.tiny import MAX_TINY_LINKS, enumerate_tiny
 from d2dopt.solvers.max_links.exact.tree import Tree
 from d2dopt.solvers.max_links.incumbent import Incumbent
 from d2dopt.solvers.options import Budget
 
 _WORK_PER_MEETING = 0.01
-T = [30, 300, 1e-6, 0.1]
 
 
 def anneal(incumbent: Incumbent, sweeps: float, budget: Budget, seed: int, threads: int) -> Annealer:
@@ -24,6 +24,10 @@ def anneal(incumbent: Incumbent, sweeps: float, budget: Budget, seed: int, threa
 
 def prove(incumbent: Incumbent, budget: Budget, seed: int, threads: int) -> None:
     """Branch and cut on one thread, with annealing between its steps and on the other threads."""
+    if len(incumbent.table.weight) <= MAX_TINY_LINKS:
+        budget.spend(enumerate_tiny(incumbent))
+        if incumbent.proved:
+            return
     annealers = _annealers(incumbent, seed, threads)
     lead = _alternate(incumbent, annealers[0], Tree(incumbent, seed).steps(), budget, alone=threads == 1)
     _run(incumbent, annealers, [lead, *(_ever_slower(annealer, budget) for annealer in annealers[1:])], budget)
@@ -46,12 +50,13 @@ def _alternate(
 ) -> Iterator[float]:
     """A quick cooling, then the tree. Larger tables give annealing a larger share, until it has had enough."""
     size = len(incumbent.table.weight)
-    yield from annealer.cool(T[0], budget)
+    yield from annealer.cool(30, budget)
     annealing, annealed, proving = _ever_slower(annealer, budget), 0.0, 0.0
     for work in tree:
         yield work
         proving += work
-        while alone and annealed + 5e-4 < max(min(proving * size / T[1], T[2] * size**2), T[3] * proving):
+        due = max(min(proving * size / 300, 1e-6 * size**2), proving / 10) if alone else 0.0
+        while annealed + 5e-4 < due:
             annealed += (work := next(annealing))
             yield work
     if not incumbent.proved:

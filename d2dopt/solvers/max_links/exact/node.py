@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from d2dopt.compiled import kernel
+from d2dopt.compiled import inner_kernel, kernel
 from d2dopt.formulations.max_links import CONFLICT
 from d2dopt.solvers.max_links.exact.rows import ALWAYS_KEPT, ROUNDING, Rows, budget_rows
 from d2dopt.solvers.max_links.exact.simplex import Tableau, first_tableau, narrow_tableau
@@ -149,7 +149,7 @@ def _narrow_rows(
     return Rows(start[: kept + 1], member[:end], coefficient[:end], new_limit[:kept], idle[:kept]), new_row
 
 
-@kernel
+@inner_kernel
 def _mark_overflowing_pairs(harm: np.ndarray, member: np.ndarray, coefficient: np.ndarray, limit: float) -> None:
     for i in range(len(member)):
         if 2 * coefficient[i] > limit:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from d2dopt.compiled import kernel
+from d2dopt.compiled import inner_kernel, kernel
 from d2dopt.solvers.max_links.exact.rows import IN_USE, Rows
 
 _FAINTEST = 0.003  # Smaller shares only make the row dense.
@@ -123,7 +123,7 @@ def _group_interferers(
             count += 1
 
 
-@kernel
+@inner_kernel
 def _bearable(groups: _Groups, count: int, harm: np.ndarray, share: np.ndarray, link: int) -> float:
     """A bound on the capped load while `link` is on: t, plus what each group can exceed t times its share by."""
     alone, with_some, with_whole = 0.0, 0.6, 1.0

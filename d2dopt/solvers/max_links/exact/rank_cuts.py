@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from d2dopt.compiled import kernel
+from d2dopt.compiled import inner_kernel, kernel
 from d2dopt.solvers.max_links.exact.rows import IN_USE, Rows
 
 MOST_RANK = 12
@@ -134,7 +134,7 @@ def _lift(group: _Group, harm: np.ndarray, share: np.ndarray, x: np.ndarray, mem
     return members
 
 
-@kernel
+@inner_kernel
 def _strongest(pull: np.ndarray, refused_at: np.ndarray, rank: int) -> int:
     pick, most = -1, 0.0
     for i in range(len(pull)):
@@ -143,7 +143,7 @@ def _strongest(pull: np.ndarray, refused_at: np.ndarray, rank: int) -> int:
     return pick
 
 
-@kernel
+@inner_kernel
 def _place(group: _Group, harm: np.ndarray, share: np.ndarray, place: int, link: int) -> None:
     """Put `link` after the first `place` members."""
     group.member[place], group.compatible[place] = link, 0
@@ -156,7 +156,7 @@ def _place(group: _Group, harm: np.ndarray, share: np.ndarray, place: int, link:
     group.work[0] += 8 * place
 
 
-@kernel
+@inner_kernel
 def _fits_with(group: _Group, newest: int, rank: int) -> bool:
     """Whether the member at `newest` may fit with `rank` of those before it."""
     _, share, compatible, path, options, load, work = group

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from d2dopt.compiled import kernel
+from d2dopt.compiled import inner_kernel, kernel
 from d2dopt.solvers.max_links.exact.rows import Rows
 
 FIXED = -1  # The label of a variable that is fixed at zero. Link j has label j, and row r's slack has -2 - r.
@@ -91,7 +91,7 @@ def relax(tableau: Tableau, rows: Rows, weight: np.ndarray, cutoff: float, most_
     return Relaxation(_dual_bound(tableau, rows, weight, dual, profit), x, dual, profit, work)
 
 
-@kernel
+@inner_kernel
 def _dual_bound(tableau: Tableau, rows: Rows, weight: np.ndarray, dual: np.ndarray, profit: np.ndarray) -> float:
     """Fill `dual` and `profit`, and return the Lagrangian bound that they give."""
     bound = 0.0
@@ -111,7 +111,7 @@ def _dual_bound(tableau: Tableau, rows: Rows, weight: np.ndarray, dual: np.ndarr
     return bound
 
 
-@kernel
+@inner_kernel
 def _read_solution(tableau: Tableau, x: np.ndarray) -> None:
     for row in range(tableau.used[0]):
         if tableau.row_label[row] >= 0:
@@ -121,7 +121,7 @@ def _read_solution(tableau: Tableau, x: np.ndarray) -> None:
             x[tableau.column_label[column]] = tableau.column_value[column]
 
 
-@kernel
+@inner_kernel
 def _most_infeasible(tableau: Tableau) -> int:
     """The row to leave the basis, by steepest edge, or -1."""
     leaving, steepest = -1, 0.0
@@ -133,7 +133,7 @@ def _most_infeasible(tableau: Tableau) -> int:
     return leaving
 
 
-@kernel
+@inner_kernel
 def _pivot(tableau: Tableau, row: int) -> tuple[float, float]:
     """Move a row's variable to the bound that it breaks. Returns the objective's change and the work."""
     matrix, row_label, row_value, row_norm, column_label, column_value, profit, used = tableau
@@ -187,7 +187,7 @@ def _pivot(tableau: Tableau, row: int) -> tuple[float, float]:
     return gain * step, 1e-9 * (touched * (12 + 0.15 * columns) + 2 * columns + 3 * used[0])
 
 
-@kernel
+@inner_kernel
 def _drop_slack_rows(tableau: Tableau) -> None:
     for row in range(tableau.used[0] - 1, -1, -1):
         if tableau.row_label[row] < FIXED:
