@@ -109,7 +109,7 @@ def start_workers(
             yield Workers(processes.submit, lambda: processes.count)
 
 
-def progress_bar(total: int, done: int, unit: str, shown: bool | None) -> tqdm:
+def progress_bar(total: int | None, done: int, unit: str, shown: bool | None) -> tqdm:
     """A bar with the rate and the time left. By default it shows on a terminal only."""
     return tqdm(total=total, initial=done, unit=f" {unit}", disable=None if shown is None else not shown, smoothing=0.1)
 

@@ -44,8 +44,9 @@ configs:
 
 # A {kind} dataset
 
-Made by d2dopt {folder.library_version}, in format version {FORMAT_VERSION}. The labels are solver-computed, and each was
-checked against the exact problem. A label without a proof is kept, since dropping it would bias the set: see `status`.
+Made by d2dopt {folder.library_version}, in format version {FORMAT_VERSION}. The labels are solver-computed,
+and each was checked against the exact problem. A label without a proof is kept, since dropping it would bias the set:
+see `status`.
 
 `pandas.read_parquet("data")` opens it, as does any Parquet reader. `manifest.json` lists each file with its SHA-256
 checksum and its rows by status.

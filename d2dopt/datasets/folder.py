@@ -1,7 +1,7 @@
 """A dataset's folder: its manifest and its shards, kept consistent whenever the writer stops.
 
-A shard is written under a staging name, then entered in the manifest, then moved into ``data/``. So ``data/`` holds only
-whole shards that the manifest knows, and a shard that still has its staging file is not yet part of the dataset.
+A shard is written under a staging name, then entered in the manifest, then moved into ``data/``. So ``data/`` holds
+only whole shards that the manifest knows, and a shard that still has its staging file is not yet part of the dataset.
 """
 
 import hashlib
@@ -143,7 +143,7 @@ class Folder:
 
 @contextmanager
 def sole_writer(path: Path) -> Iterator[Folder | None]:
-    """Lock a new or empty folder, or a dataset, which is then returned. The lock ends with the process that holds it."""
+    """Lock a new or empty folder, or a dataset, which is then returned. The lock ends with its process."""
     if (path / MANIFEST).exists():
         Folder.open(path)  # Leaves no lock file in a folder that is not ours.
     elif path.exists():

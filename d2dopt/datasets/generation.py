@@ -50,7 +50,7 @@ def generate(
     choose from. Or `source` is a function from a NumPy random generator to a problem. If it has a second parameter
     named ``instance``, it is told the instance's number.
 
-    method, work_limit, tol: how `solve` labels each instance. There is no time limit, so rows never depend on the clock.
+    method, work_limit, tol: how `solve` labels each instance. No time limit applies, so the clock changes no row.
     shard_size: the most rows in a file. A file is also closed after 64 MB or a minute, which bounds what a crash loses.
     workers: how many processes to start: one per core by default. With 0 the work is done in this process.
     executor: any `concurrent.futures.Executor` instead. `workers` then tells its size.

@@ -1,5 +1,6 @@
 """Reading a dataset back, one shard at a time."""
 
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -25,8 +26,7 @@ class Dataset:
 
     folder: Folder
     split: str | None = None
-    _start: int = 0
-    _step: int = 1
+    _ranks: range = range(2**60)  # Which of the split's rows are in this part.
 
     @property
     def path(self) -> Path:
@@ -49,7 +49,11 @@ class Dataset:
     def part(self, index: int, parts: int) -> "Dataset":
         """Every `parts`-th row from row `index` on: one share for each worker of a data loader."""
         index = checks.whole("index", index, at_most=checks.whole("parts", parts, at_least=1) - 1)
-        return replace(self, _start=self._start + index * self._step, _step=self._step * parts)
+        return replace(self, _ranks=self._ranks[index::parts])
+
+    def first(self, count: int) -> "Dataset":
+        """The first `count` rows, or all if there are fewer."""
+        return replace(self, _ranks=self._ranks[: checks.whole("count", count)])
 
     def tables(self) -> Iterator[pa.Table]:
         """The rows as Arrow tables, one for each shard."""
@@ -76,7 +80,10 @@ class Dataset:
             positions = np.arange(shard.rows)
             if self.split is not None:
                 positions = positions[split_numbers(shard.instances) == SPLITS.index(self.split)]
-            yield shard, positions[(self._start - seen) % self._step :: self._step]
+            ahead = self._ranks[bisect_left(self._ranks, seen) :]
+            if not ahead:
+                return
+            yield shard, positions[ahead.start - seen : ahead.stop - seen : ahead.step]
             seen += len(positions)
 
 

@@ -43,11 +43,11 @@ def rows_of(table: pa.Table) -> Iterator[Row]:
     """Each row without its nulls. Lists of numbers come as read-only arrays."""
     for batch in table.to_batches(_ROWS_AT_ONCE):
         names = [name for name in batch.schema.names if batch[name].null_count < len(batch)]
-        for values in zip(*(_values(name, batch[name]) for name in names), strict=True):
+        for values in zip(*(values_of(name, batch[name]) for name in names), strict=True):
             yield {name: value for name, value in zip(names, values, strict=True) if value is not None}
 
 
-def _values(name: str, array: pa.Array) -> list[Any]:
+def values_of(name: str, array: pa.Array) -> list[Any]:
     if not COLUMNS[name].is_list or COLUMNS[name].dtype == "string":
         return array.to_pylist()
     entries, spans = array.values.to_numpy(), pairwise(array.offsets.to_pylist())

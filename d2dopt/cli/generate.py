@@ -1,0 +1,82 @@
+"""Generate a labelled dataset. Running the command again resumes it, and a larger --count extends it.
+
+A parameter is a value, a range (50:200), a range that is uniform in the logarithm (0.01:1:log), or a choice (0,5,10).
+"""
+
+import argparse
+import re
+import time
+from collections.abc import Callable
+from typing import Any
+
+from d2dopt import datasets
+from d2dopt.cli import flags
+from d2dopt.cli.flags import Flags, flag, switch
+
+_DATASET: Flags = {
+    "out": flag(str, "DIR", "a new or empty folder, or a dataset to resume", required=True),
+    "count": flag(int, "N", "how many instances the dataset is to hold", required=True),
+    **flags.SEED,
+    "shard_size": flag(int, "N", "the most rows in one file (5000)"),
+}
+_LABELS: Flags = {
+    "method": flag(str, "NAME", "(auto)"),
+    "work_limit": flag(float, "UNITS", "for each instance, in repeatable units of roughly a second (10)"),
+    "tol": flags.SOLVER["tol"],
+}
+WORKERS: Flags = {
+    "workers": flag(int, "N", "how many processes to start (one per core)"),
+    "scheduler": flag(str, "ADDRESS", "use this Dask cluster instead"),
+    "progress": switch("show the progress bar even where the output is not a terminal"),
+}
+_CHANNELS: dict[str, Flags] = {
+    "max-links": {
+        "exponent": flag(float, "N", "the path-loss exponent (3)"),
+        "loss_at_1m_db": flag(float, "DB", "the loss at 1 m (0)"),
+    },
+    "min-age": {
+        "frequency_hz": flag(float, "HZ", "the carrier frequency (2.4e9)"),
+        "tx_height_m": flag(float, "M", "the senders' height (1.5)"),
+        "rx_height_m": flag(float, "M", "the receivers' height (1.5)"),
+    },
+}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    for kind, subcommand in flags.add_subcommands(parser).items():
+        subcommand.description = __doc__
+        subcommand._negative_number_matcher = re.compile(r"-\.?\d")  # Or -110:-90 would be taken for a flag.
+        ranged = {
+            name: settings | {"type": _range_of(settings["type"])} for name, settings in _parameters(kind).items()
+        }
+        flags.add(subcommand, "dataset", _DATASET)
+        flags.add(subcommand, "parameters (the paper's setting by default)", ranged)
+        flags.add(subcommand, "labels", _LABELS)
+        flags.add(subcommand, "workers", WORKERS)
+
+
+def run(args: argparse.Namespace) -> None:
+    began = time.perf_counter()
+    dataset = datasets.generate(args.kind, **flags.given(args, _DATASET | _parameters(args.kind) | _LABELS | WORKERS))
+    statuses = ", ".join(f"{rows:,} {status}" for status, rows in dataset.statuses.items())
+    print(f"{args.out} holds {len(dataset):,} rows: {statuses} ({time.perf_counter() - began:.1f} s)")
+
+
+def _parameters(kind: str) -> Flags:
+    return flags.KINDS[kind].scenario | _CHANNELS[kind] | flags.KINDS[kind].problem
+
+
+def _range_of(number: Callable[[str], Any]) -> Callable[[str], Any]:
+    def parse(text: str) -> Any:
+        try:
+            match text.split(":"):
+                case [low, high]:
+                    return number(low), number(high)
+                case [low, high, "log"]:
+                    return datasets.LogUniform(number(low), number(high))
+            return [number(one) for one in text.split(",")] if "," in text else number(text)
+        except ValueError:
+            what = "whole number" if number is int else "number"
+            raise argparse.ArgumentTypeError(f"write a {what}, LOW:HIGH, LOW:HIGH:log or A,B,C, not {text!r}") from None
+
+    return parse

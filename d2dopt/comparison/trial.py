@@ -1,0 +1,142 @@
+"""One method on one problem: timed without compilation, and stopped if it overruns."""
+
+import math
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+from numba.core import event
+
+from d2dopt.parallel import exit_after
+from d2dopt.solvers.options import DEFAULT_TIME_LIMIT
+from d2dopt.solvers.solve import Method, solve
+
+ERROR, TIMEOUT = "error", "timeout"
+
+_MOST_RUNS = 3
+_FIRST_CALL_SECONDS = 5.0  # Extra time for a function's first call, in which it may load or compile what we cannot see.
+NATIVE_SECONDS = 10.0  # How long a function may ignore the alarm, inside native code, before its worker is ended.
+
+
+class Entry(NamedTuple):
+    """A method and the keyword arguments that `solve` gets with it."""
+
+    method: Method
+    options: dict[str, Any]
+
+    @property
+    def allowed_seconds(self) -> float:
+        """When a user's function is stopped: a little past the limit, in case it keeps to that limit itself."""
+        limit = self.options.get("time_limit")
+        if limit is None:
+            limit = DEFAULT_TIME_LIMIT if self.options.get("work_limit") is None else math.inf
+        return 1.1 * limit + 0.1 if callable(self.method) else math.inf
+
+
+class _Overrun(BaseException):
+    """Not an `Exception`, which the user's function might catch."""
+
+
+class _Compilations(event.Listener):
+    """Notices numba compiling a kernel or loading one from its cache."""
+
+    def __init__(self) -> None:
+        self.started = self.ended = 0
+
+    def on_start(self, _: event.Event) -> None:
+        self.started += 1
+
+    def on_end(self, _: event.Event) -> None:
+        self.ended += 1
+
+
+@dataclass
+class Trials:
+    """What a worker calls with each (number of an entry, problem). It never raises: a failure is a row too."""
+
+    entries: list[Entry]
+    _called: set[int] = field(default_factory=set)
+
+    def __call__(self, task: tuple[int, Any]) -> dict[str, Any]:
+        number, problem = task
+        for _ in range(_MOST_RUNS):
+            first_call = callable(self.entries[number].method) and number not in self._called
+            modules = len(sys.modules)
+            with event.install_listener("numba:compiler_lock", compilations := _Compilations()):
+                row = _run(self.entries[number], problem, _FIRST_CALL_SECONDS * first_call, compilations)
+            self._called.add(number)
+            # Which kernels and libraries a method needs depends on the problem, so any run can be a cold one.
+            cold = first_call or compilations.started or len(sys.modules) > modules
+            if not cold or row["status"] in (ERROR, TIMEOUT):
+                break
+        return row
+
+
+def failure(status: str, reason: str, runtime: float | None) -> dict[str, Any]:
+    return {"status": status, "runtime": runtime, "repairs": 0, "repair_notes": "", "error": reason}
+
+
+def overrun(entry: Entry, runtime: float) -> dict[str, Any]:
+    return failure(TIMEOUT, f"no answer after {entry.allowed_seconds:.3g} s", runtime)
+
+
+def _run(entry: Entry, problem: Any, extra_seconds: float, compilations: _Compilations) -> dict[str, Any]:
+    method, allowed = entry.method, entry.allowed_seconds + extra_seconds
+    if callable(method) and allowed < math.inf:
+        method = _within(allowed, method, compilations)
+    began = time.perf_counter()
+    try:
+        # A fresh copy, or a method would profit from the candidates and matrices that an earlier one left cached.
+        result = solve(replace(problem), method, **entry.options)
+    except _Overrun:
+        return overrun(entry, time.perf_counter() - began)
+    except (Exception, SystemExit) as error:
+        return failure(ERROR, f"{type(error).__name__}: {error}", time.perf_counter() - began)
+    row = {name: getattr(result, name) for name in ("objective", "bound", "gap", "runtime")}
+    row |= {"repairs": len(result.repairs), "repair_notes": "; ".join(result.repairs)}
+    return row | {"status": result.status.value, "error": ""}
+
+
+def _within(seconds: float, function: Callable[[Any], Any], compilations: _Compilations) -> Callable[[Any], Any]:
+    def limited(problem: Any) -> Any:
+        began = time.perf_counter()
+        with _alarm(seconds, compilations):
+            answer = function(problem)
+        # Where no alarm can ring, a late answer counts for no more than it would elsewhere.
+        if time.perf_counter() - began > seconds and not compilations.started:
+            raise _Overrun
+        return answer
+
+    return limited
+
+
+@contextmanager
+def _alarm(seconds: float, compilations: _Compilations) -> Iterator[None]:
+    """Raise `_Overrun` after `seconds` without a compilation. Only a Unix main thread can be interrupted."""
+    can_ring = hasattr(signal, "setitimer") and threading.current_thread() is threading.main_thread()
+    can_ring = can_ring and not signal.getitimer(signal.ITIMER_REAL)[0]  # The caller's own alarm is left alone.
+    seen = 0
+
+    def ring(*_: object) -> None:
+        nonlocal seen
+        if compilations.started == seen:
+            raise _Overrun
+        seen = compilations.ended
+        exit_after(seconds + NATIVE_SECONDS)
+
+    exit_after(seconds + NATIVE_SECONDS)
+    previous = signal.signal(signal.SIGALRM, ring) if can_ring else None
+    try:
+        if can_ring:
+            signal.setitimer(signal.ITIMER_REAL, seconds, seconds)
+        yield
+    finally:
+        exit_after(None)
+        if can_ring:
+            signal.setitimer(signal.ITIMER_REAL, 0)
+            signal.signal(signal.SIGALRM, previous)
