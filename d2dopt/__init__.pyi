@@ -1,4 +1,7 @@
+from . import datasets as datasets
 from . import plot as plot
+from .comparison.compare import compare as compare
+from .comparison.summary import summarise as summarise
 from .files.read import read_site as read_site
 from .files.save import save as save
 from .files.site import Site as Site

@@ -6,5 +6,7 @@ as ``d2d.name`` or imports it inside `run`, so that ``--help`` loads nothing hea
 
 COMMANDS = {
     "solve": "schedule a random network, or your own from a file",
+    "generate": "generate a labelled dataset",
+    "compare": "run several methods on the same problems",
     "train": "train a learned scheduler",
 }

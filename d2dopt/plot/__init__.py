@@ -2,5 +2,6 @@
 
 from d2dopt.plot.charts import age_distribution, frame, pareto_front
 from d2dopt.plot.maps import network, policy
+from d2dopt.plot.profiles import performance_profile
 
-__all__ = ["age_distribution", "frame", "network", "pareto_front", "policy"]
+__all__ = ["age_distribution", "frame", "network", "pareto_front", "performance_profile", "policy"]
