@@ -89,15 +89,12 @@ class MinAge:
         counted = slice(None) if self.weights is None else self.weight > 0
         return float(self.weight[counted] @ values[counted])
 
-    def objective_at(self, throughput: np.ndarray, ageless: np.ndarray | None = None) -> float:
-        """The objective at these throughputs, less the ages of any `ageless` links. Age is one over throughput."""
+    def objective_at(self, throughput: np.ndarray, age: np.ndarray | None = None) -> float:
+        """The objective at these throughputs and ages. In the model, a link's age is one over its throughput."""
         value = 0.0
         if self.age_weight > 0:
             with np.errstate(divide="ignore", over="ignore"):
-                age = 1 / throughput
-            if ageless is not None:
-                age[ageless] = 0.0
-            value += self.age_weight * self.mean(age)
+                value += self.age_weight * self.mean(1 / throughput if age is None else age)
         if self.age_weight < 1:
             mean_throughput = self.mean(throughput)
             value += (1 - self.age_weight) / mean_throughput if mean_throughput else math.inf

@@ -8,9 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from d2dopt import checks
-from d2dopt.formulations.collapse import Stress
+from d2dopt.formulations.collapse import Guard
 from d2dopt.formulations.mean_field import activity_at, congested_success, fitted_field, near_field
 from d2dopt.formulations.min_age import MinAge
+
+_COLLAPSE_FACTOR = 1.5  # How much a common cap on the probabilities must gain for a policy to count as congested.
 
 
 @dataclass(frozen=True, eq=False, init=False)
@@ -82,7 +84,8 @@ class Policy:
         if problem.arrival_rate == 1:
             return None
         field = fitted_field(problem, self.activity, self.success) if problem.harm.large else near_field(problem)
-        return Stress(problem, field).backed_off(self.probabilities)
+        lower = Guard(problem, field).capped(self.probabilities, 1.0, gain=_COLLAPSE_FACTOR)
+        return None if lower is self.probabilities else lower
 
     @cached_property
     def gradient(self) -> np.ndarray:

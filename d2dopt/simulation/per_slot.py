@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from d2dopt import checks
 from d2dopt.compiled import kernel
 from d2dopt.formulations.min_age import MinAge
-from d2dopt.simulation.random_access import Deliveries
+from d2dopt.formulations.random_access import Deliveries
 
 _LOG_ENTRIES = 1 << 15
 

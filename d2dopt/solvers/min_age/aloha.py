@@ -3,7 +3,7 @@
 import numpy as np
 
 from d2dopt.compiled import kernel
-from d2dopt.formulations.collapse import Stress
+from d2dopt.formulations.collapse import Guard
 from d2dopt.formulations.mean_field import whole_field
 from d2dopt.formulations.min_age import MinAge
 from d2dopt.solvers.options import Options
@@ -14,8 +14,8 @@ _REFINEMENTS = 24  # Golden sections, which leave the probability within about 1
 
 def aloha(problem: MinAge, options: Options) -> Proposal:
     """The best probability common to all links. Below arrival rate 1 it keeps a margin from collapse."""
-    stress = Stress(problem, whole_field(problem, options.threads))
-    return Proposal(stress.best_cap(np.ones(len(problem.links)), 1.0, refinements=_REFINEMENTS)[0])
+    guard = Guard(problem, whole_field(problem, options.threads))
+    return Proposal(guard.capped(np.ones(len(problem.links)), 1.0, refinements=_REFINEMENTS))
 
 
 def adaptive_aloha(problem: MinAge, options: Options) -> Proposal:

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from d2dopt.formulations.collapse import Stress
+from d2dopt.formulations.collapse import Guard
 from d2dopt.formulations.mean_field import Field, near_field, success_at
 from d2dopt.formulations.min_age import MinAge
 from d2dopt.formulations.policy import Policy
 from d2dopt.solvers.min_age.aloha import aloha
 from d2dopt.solvers.min_age.far_field import minimise_large_age
-from d2dopt.solvers.min_age.fixed_point import SECONDS_PER_ENTRY, Optimum, minimise_age, probabilities_at
+from d2dopt.solvers.min_age.fixed_point import SECONDS_PER_ENTRY, Optimum, Point, minimise_age
 from d2dopt.solvers.min_age.iterative import PAPER_SWEEPS
 from d2dopt.solvers.min_age.sweeps import Sweeper
 from d2dopt.solvers.min_age.useful import on_useful_links
@@ -17,7 +17,7 @@ from d2dopt.solvers.result import Proposal
 
 _POLISH_SWEEPS = 100
 _POLISH_TOL = 1e-5
-_UNCAPPED_SLACK = 1.01  # The stress model overrates congestion, so it must see this much gain to impose a cap.
+_CAP_GAIN = 1.01  # The stress model overrates congestion, so it must see this much gain to impose a cap.
 
 
 def auto(problem: MinAge, options: Options) -> Proposal:
@@ -29,11 +29,11 @@ def _solve(problem: MinAge, start: np.ndarray | None, options: Options) -> Propo
     searched = _search(saturated, start, options) if problem.age_weight < 1 else None
     field = near_field(problem)
     optimum = _least_age(saturated, field, _first_activity(problem, field, start), options)
-    safe = proposed = optimum.point.activity
+    safe = proposed = optimum.point.activity  # Whatever the arrival rate, it costs at most `idle_slots` more.
     if problem.arrival_rate < 1:
         optimum = _least_age(problem, optimum.field, 1 / (1 / safe + problem.idle_slots / 2), options)
-        proposed = probabilities_at(optimum.point, problem.weight, problem.idle_slots)
-        proposed = _guarded(problem, optimum.field, proposed, safe, options)
+        free = _probabilities_at(problem, optimum.point)
+        proposed = _guarded(problem, optimum.field, free, safe, options)
     rivals = [] if start is None else [start]
     if searched is not None:
         rivals.append(searched)
@@ -66,6 +66,12 @@ def _least_age(problem: MinAge, field: Field, activity: np.ndarray, options: Opt
     return minimise_age(field, problem.weight, problem.idle_slots, activity, tol, options.budget)
 
 
+def _probabilities_at(problem: MinAge, point: Point) -> np.ndarray:
+    """Taken from the price and not the activity, a probability of 1 comes out as exactly 1."""
+    wanted_gap = np.sqrt(point.success * point.price / problem.weight)
+    return 1 / np.maximum(1, wanted_gap - problem.idle_slots * point.success)
+
+
 def _search(saturated: MinAge, start: np.ndarray | None, options: Options) -> np.ndarray:
     """The paper's sweeps, so that the result is never worse than theirs, and then a kick for every link."""
     sweeper = Sweeper(saturated, options.budget)
@@ -78,18 +84,18 @@ def _search(saturated: MinAge, start: np.ndarray | None, options: Options) -> np
 
 def _guarded(problem: MinAge, field: Field, free: np.ndarray, safe: np.ndarray, options: Options) -> np.ndarray:
     """`free`, capped at the multiple of the `safe` probabilities that does best under stress."""
-    if options.budget.exhausted:
-        return safe
-    stress = Stress(problem, field)
-    capped, value = stress.best_cap(free, safe, least=1.0)
-    harmless = capped is free or stress.objective(free) <= _UNCAPPED_SLACK * value
-    options.budget.spend(SECONDS_PER_ENTRY * stress.entries)
-    return free if harmless else capped
+
+    def spend(entries: int) -> bool:
+        options.budget.spend(SECONDS_PER_ENTRY * entries)
+        return not options.budget.exhausted
+
+    capped = Guard(problem, field, spend).capped(free, safe, least=1.0, gain=_CAP_GAIN) if spend(0) else safe
+    return capped if spend(0) else safe
 
 
 def _best(problem: MinAge, candidates: list[np.ndarray], options: Options) -> np.ndarray:
     """The candidate of least objective that does not risk collapse, or else the first."""
-    policies = [Policy(problem, p, threads=options.threads) for p in candidates if np.isfinite(p).all()]
+    policies = [Policy(problem, p, threads=options.threads) for p in candidates]
     ranked = sorted(policies, key=lambda policy: policy.objective)
     return next((policy for policy in ranked if not policy.collapse_risk), policies[0]).probabilities
 

@@ -43,10 +43,13 @@ def minimise_age(
     links = len(weight)
     best = Point(activity.copy(), np.empty(links), np.full(links, np.inf))
     bound, pass_cost = 0.0, SECONDS_PER_ENTRY * (field.harm.size + 200 * links)
+    pole = np.zeros(links)
     for chunk in range(_MOST_CHUNKS):
         passes = int(max(1, min(_CHUNK_PASSES, budget.left / pass_cost)))
-        damping = _DAMPING / (1 + chunk % 4)
-        value, new_bound, used = _iterate(*field, weight, idle_slots, *best, tol, damping, passes)
+        damping = _DAMPING / (1 + chunk // 2 % 2)
+        if chunk == 1:
+            pole = _worst_harm(field)
+        value, new_bound, used = _iterate(*field, weight, idle_slots, pole, *best, tol, damping, passes)
         budget.spend(used * pass_cost)
         bound = max(bound, new_bound)
         if value - bound <= tol * value or budget.exhausted:
@@ -54,11 +57,13 @@ def minimise_age(
     return Optimum(best, bound, field)
 
 
-def probabilities_at(point: Point, weight: np.ndarray, idle_slots: float) -> np.ndarray:
-    if idle_slots == 0:
-        return point.activity
-    # Taken from the price, a probability of 1 comes out as exactly 1.
-    return 1 / np.maximum(1, np.sqrt(point.success * point.price / weight) - idle_slots * point.success)
+def _worst_harm(field: Field) -> np.ndarray:
+    """The most harm that each sender does to one link."""
+    if field.columns is None:
+        return field.harm.max(axis=0)
+    worst = np.zeros(len(field.harm))
+    np.maximum.at(worst, field.columns, field.harm)
+    return worst
 
 
 @kernel
@@ -130,6 +135,7 @@ def _iterate(
     clear: np.ndarray,
     weight: np.ndarray,
     idle_slots: float,
+    pole: np.ndarray,
     best_activity: np.ndarray,
     best_success: np.ndarray,
     best_price: np.ndarray,
@@ -137,9 +143,13 @@ def _iterate(
     damping: float,
     passes: int,
 ) -> tuple[float, float, int]:
-    """Improve the best point in place. Returns its objective, a lower bound and the number of passes made."""
+    """Improve the best point in place. Returns its objective, a lower bound and the number of passes made.
+
+    Steps are taken in ``log(x / (1 - pole x))``. A pole of zero is fastest. Each sender's worst harm as its pole
+    copes with a link that must send nearly always while it all but silences another.
+    """
     links = len(weight)
-    size = 2 * links if idle_slots > 0 else links  # The state is log x, then log s where that matters.
+    size = 2 * links if idle_slots > 0 else links  # The state is that logarithm, then log s where it matters.
     work = np.empty((5, links))
     activity, last_price, success, freedom, price = work[0], work[1], work[2], work[3], work[4]
     vectors = np.empty((4, size))
@@ -147,20 +157,19 @@ def _iterate(
     history = np.empty((2, _MEMORY, size))
     for i in range(links):
         activity[i], last_price[i] = best_activity[i], best_price[i]
-        state[i] = math.log(activity[i])
+        state[i] = math.log(activity[i] / (1 - pole[i] * activity[i]))
+    first = np.int64(0)  # A literal would compile `price_rows` a second time.
     best = accepted_value = accepted_norm = math.inf
     bound, remembered, shortening = 0.0, 0, 1.0
     for done in range(passes):
         for i in range(links):
             price[i] = LEAST_PRICE
-        price_rows(
-            harm, columns, far, clear, weight, idle_slots, done * 0, activity, last_price, success, freedom, price
-        )
+        price_rows(harm, columns, far, clear, weight, idle_slots, first, activity, last_price, success, freedom, price)
         value, lower = value_and_bound(weight, idle_slots, activity, success, freedom, price)
         norm = 0.0
         for i in range(links):
-            wanted = min(math.sqrt(weight[i] / (success[i] * price[i])), 1 / (1 + idle_slots * success[i]))
-            step[i] = math.log(wanted) - state[i]
+            wanted = math.sqrt(weight[i] / (success[i] * price[i])) / (1 - pole[i] * activity[i])
+            step[i] = math.log(min(wanted, 1 / (1 - pole[i] + idle_slots * success[i]))) - state[i]
             if size > links:
                 if done == 0:
                     state[links + i] = math.log(price[i])
@@ -191,8 +200,12 @@ def _iterate(
             remembered, shortening = 0, shortening / 2
         _extrapolate(history, min(remembered, _MEMORY), accepted, accepted_step, damping * shortening, state)
         for i in range(links):
-            state[i] = min(state[i], 0.0)
-            activity[i] = math.exp(state[i])
+            # A link that wants to send always and nearly does is put at exactly 1.
+            top = -math.log(1 - pole[i]) if pole[i] > 0 else 0.0
+            if state[i] >= top or (state[i] > top - 1e-3 and accepted[i] + accepted_step[i] >= top and shortening == 1):
+                state[i], activity[i] = top, 1.0
+            else:
+                activity[i] = min(1.0, 1 / (math.exp(-state[i]) + pole[i]))
             if size > links:
                 last_price[i] = math.exp(state[links + i])
     return best, bound, passes

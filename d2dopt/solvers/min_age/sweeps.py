@@ -15,7 +15,9 @@ from d2dopt.formulations.min_age import MinAge
 from d2dopt.solvers.min_age.fixed_point import SECONDS_PER_ENTRY
 from d2dopt.solvers.options import Budget
 
-_NEIGHBOURS = 8
+_RIVALS = 8
+_KICKED_ON, _KICKED_OFF = 0.9, 0.05
+_MOST_NEWTON_STEPS = 100
 _KICKS_PER_CHUNK = 256
 _NEWTON_TOL = 1e-4  # The last step is taken unchecked, which leaves an error of about its square.
 
@@ -50,11 +52,11 @@ class Sweeper:
         return links.probability
 
     def kick(self, start: np.ndarray, order: np.ndarray) -> np.ndarray:
-        """With full buffers, flip each link of `order`, let its neighbours adapt, and keep what helps."""
+        """With full buffers, flip each link of `order`, let its rivals adapt, and keep what helps."""
         links = self._links_at(start.copy(), start)
         for first in range(0, len(order), _KICKS_PER_CHUNK):
             chunk = order[first : first + _KICKS_PER_CHUNK]
-            if not self._afford(len(chunk) * 2 * _NEIGHBOURS):
+            if not self._afford(len(chunk) * 2 * _RIVALS):
                 break
             _kick(self.harm_by_sender, self.problem.harm.matrix, links, self.problem.age_weight, chunk)
         return links.probability
@@ -85,7 +87,7 @@ def _sweep(harm_by_sender: np.ndarray, links: _Links, age_weight: float, idle_sl
 
 @kernel
 def _respond(harm_by_sender: np.ndarray, links: _Links, j: int, age_weight: float, idle_slots: float) -> None:
-    """Move link `j` to its best activity, by Newton's method within a bracket."""
+    """Move link `j` to its best activity."""
     weight, probability, activity, success, relief, exposure = links
     now, own_success = activity[j], success[j]
     mean_throughput = throughput_lost = 0.0
@@ -94,46 +96,54 @@ def _respond(harm_by_sender: np.ndarray, links: _Links, j: int, age_weight: floa
         delivered = weight[k] * activity[k] * success[k]
         mean_throughput += delivered
         throughput_lost += relief[k] * delivered * exposure[k]
-    net_gain, own_age = weight[j] * own_success - throughput_lost, age_weight * weight[j] / own_success
-    most = 1 / (1 + idle_slots * own_success)
-
-    age_price, best = 0.0, most if net_gain > 0 else 0.0
+    net_gain, most = weight[j] * own_success - throughput_lost, 1 / (1 + idle_slots * own_success)
     if age_weight > 0:
-        best, low, high = min(now, most), 0.0, math.inf
-        for _ in range(100):
-            age_price = curvature = 0.0
-            for k in range(len(weight)):
-                kept = 1 - exposure[k] * (best - now)
-                inverse = 1 / (activity[k] * success[k] * kept * kept * kept)
-                age_price += relief[k] * weight[k] * exposure[k] * inverse * kept
-                curvature += relief[k] * weight[k] * exposure[k] * inverse * exposure[k]
-            slope = net_gain / (mean_throughput + net_gain * (best - now))
-            value_of_gain = (1 - age_weight) * slope / (mean_throughput + net_gain * (best - now))
-            price = age_weight * age_price - value_of_gain
-            if price * best * best > own_age:
-                high = best
-            else:
-                low = best
-            # The condition best * sqrt(price) = sqrt(own_age) is nearly linear in best.
-            growth = best * (age_weight * curvature + value_of_gain * slope)
-            guess = (
-                min(most, best + (math.sqrt(own_age * price) - best * price) / (price + growth)) if price > 0 else most
-            )
-            if not (low <= guess <= high and guess > 0) or (guess == high and price <= 0):
-                guess = (low + min(high, most)) / 2
-            settled = abs(guess - best) <= _NEWTON_TOL * min(best, 1 - best) or high - low <= 1e-12 * best
-            best = guess
-            if settled:
-                break
+        best, age_price = _stationary_point(links, j, age_weight, mean_throughput, net_gain, most)
+    else:
+        best, age_price = most if net_gain > 0 else 0.0, 0.0
 
     probability[j] = 1.0 if best == most else min(1.0, best / (1 - idle_slots * best * own_success))
-    if idle_slots > 0:
+    relief[j] = 1.0
+    if idle_slots > 0 and best == most:
         throughput_value = (1 - age_weight) / mean_throughput**2
-        worth = throughput_value * weight[j] * own_success + (own_age / best**2 if age_weight > 0 else 0.0)
+        worth = weight[j] * (throughput_value * own_success + age_weight / (own_success * best**2))
         cost = age_weight * age_price + throughput_value * throughput_lost
-        relief[j] = 1 - idle_slots * best * own_success * max(0.0, 1 - cost / worth) if best == most else 1.0
+        relief[j] -= idle_slots * best * own_success * max(0.0, 1 - cost / worth)
     if best != now:
         _move(harm_by_sender, activity, success, j, best)
+
+
+@kernel
+def _stationary_point(
+    links: _Links, j: int, age_weight: float, mean_throughput: float, net_gain: float, most: float
+) -> tuple[float, float]:
+    """Link `j`'s best activity up to `most`, and the slope there of the others' mean age.
+
+    It solves ``x sqrt(price(x)) = sqrt(own_age)``, which is nearly linear in ``x``, by Newton's method in a bracket.
+    """
+    weight, _, activity, success, relief, exposure = links
+    now, own_age = activity[j], age_weight * weight[j] / success[j]
+    x, low, high, age_price = min(now, most), 0.0, math.inf, 0.0
+    for _step in range(_MOST_NEWTON_STEPS):
+        age_price = curvature = 0.0
+        for k in range(len(weight)):
+            kept = 1 - exposure[k] * (x - now)
+            term = relief[k] * weight[k] * exposure[k] / (activity[k] * success[k] * kept * kept * kept)
+            age_price += term * kept
+            curvature += term * exposure[k]
+        throughput = mean_throughput + net_gain * (x - now)
+        value_of_gain = (1 - age_weight) * net_gain / throughput**2
+        price, guess = age_weight * age_price - value_of_gain, most
+        low, high = (low, x) if price * x * x > own_age else (x, high)
+        if price > 0:
+            growth = x * (age_weight * curvature + value_of_gain * net_gain / throughput)
+            guess = min(most, x + (math.sqrt(own_age * price) - x * price) / (price + growth))
+        if not (guess == x or low < guess < high):
+            guess = (low + min(high, most)) / 2
+        if abs(guess - x) <= _NEWTON_TOL * min(x, 1 - x) or high - low <= 1e-12 * x:
+            return guess, age_price
+        x = guess
+    return x, age_price
 
 
 @kernel
@@ -154,53 +164,46 @@ def _objective(links: _Links, age_weight: float) -> float:
 
 @kernel
 def _kick(harm_by_sender: np.ndarray, harm: np.ndarray, links: _Links, age_weight: float, order: np.ndarray) -> None:
-    weight, probability, activity, success, _, _ = links
-    saved, neighbours = np.empty((2, len(weight))), np.empty(_NEIGHBOURS, np.int64)
-    closeness = np.empty(_NEIGHBOURS)
+    _, probability, activity, success, _, _ = links
+    saved, rivals = np.empty((2, len(activity))), np.empty(_RIVALS, np.int64)
     best = _objective(links, age_weight)
     for j in order:
-        rising = activity[j] < 0.5
-        # A link that comes on displaces busy neighbours. One that goes off makes room for good idle ones.
-        for n in range(_NEIGHBOURS):
-            closeness[n], neighbours[n] = 0.0, j
-        for k in range(len(weight)):
+        for k in range(len(activity)):
             saved[0, k], saved[1, k] = activity[k], success[k]
-        for k in range(len(weight)):
-            own = weight[k] * success[k]
-            if rising:
-                tie = activity[k] * (
-                    harm_by_sender[j, k] * own + harm[j, k] * weight[j] * success[j] / (1 - harm[j, k] * activity[k])
-                )
-            else:
-                tie = (
-                    (1 - activity[k])
-                    * own
-                    * (harm_by_sender[j, k] + harm[j, k])
-                    / (1 - harm_by_sender[j, k] * activity[j])
-                )
-            n = _NEIGHBOURS - 1
-            if tie > closeness[n]:
-                while n > 0 and tie > closeness[n - 1]:
-                    closeness[n], neighbours[n] = closeness[n - 1], neighbours[n - 1]
-                    n -= 1
-                closeness[n], neighbours[n] = tie, k
-        _move(
-            harm_by_sender,
-            activity,
-            success,
-            j,
-            (0.9 if age_weight > 0 else 1.0) if rising else (0.05 if age_weight > 0 else 0.0),
-        )
-        for _ in range(2):
-            for k in neighbours:
-                _respond(harm_by_sender, links, k, age_weight, j * 0.0)
-            _respond(harm_by_sender, links, j, age_weight, j * 0.0)
-            if (activity[j] < 0.5) == rising:
+        rising = activity[j] < 0.5
+        _find_rivals(harm_by_sender[j], harm[j], links, j, rivals)
+        _move(harm_by_sender, activity, success, j, _KICKED_ON if rising else _KICKED_OFF)
+        for _round in range(2):
+            for k in rivals:
+                _respond(harm_by_sender, links, k, age_weight, 0.0)
+            _respond(harm_by_sender, links, j, age_weight, 0.0)
+            if (activity[j] < 0.5) == rising:  # It fell back.
                 break
         value = _objective(links, age_weight)
         if value < best:
             best = value
         else:
-            for k in range(len(weight)):
+            for k in range(len(activity)):
                 probability[k] = activity[k] = saved[0, k]
                 success[k] = saved[1, k]
+
+
+@kernel
+def _find_rivals(harm_done: np.ndarray, harm_borne: np.ndarray, links: _Links, j: int, rivals: np.ndarray) -> None:
+    """The busy links that `j` would displace by coming on, or the good idle ones that could take its place."""
+    weight, _, activity, success, _, _ = links
+    rivalry = np.empty(_RIVALS)
+    for n in range(_RIVALS):
+        rivalry[n], rivals[n] = 0.0, j
+    for k in range(len(weight)):
+        worth, done, borne = weight[k] * success[k], harm_done[k], harm_borne[k]
+        if activity[j] < 0.5:
+            score = activity[k] * (done * worth + weight[j] * success[j] * borne / (1 - borne * activity[k]))
+        else:
+            score = (1 - activity[k]) * worth * (done + borne) / (1 - done * activity[j])
+        if score > rivalry[-1]:
+            n = _RIVALS - 1
+            while n > 0 and score > rivalry[n - 1]:
+                rivalry[n], rivals[n] = rivalry[n - 1], rivals[n - 1]
+                n -= 1
+            rivalry[n], rivals[n] = score, k
