@@ -109,7 +109,7 @@ class MaxLinks:
             lowest = self.threshold.min(initial=np.inf) * self._strictness / lenience
             links = network.paths.in_range(background * (lowest / loudest))
         else:
-            links = network.links[self._given_order]
+            links = network.links.take(self._given_order, axis=0)
         terms = self.terms_of(links)
         harmless = np.asarray((self.cellular_share <= 1).all(axis=0) & self.cellular_users_work.all())
         works = (terms.budget > 0) & harmless[links[:, 0]]

@@ -20,11 +20,11 @@ def auto(problem: MaxLinks, options: Options) -> Proposal:
     if complete and len(incumbent.table.weight) <= MAX_LINKS:
         prove(incumbent, budget, options.seed, options.threads)
         if incumbent.proved:
-            return Proposal(problem.terms.links[incumbent.table.positions[incumbent.chosen]], incumbent.bound)
+            return Proposal(problem.terms.links[incumbent.positions], incumbent.bound)
         bound = incumbent.bound
     else:
         bound = _search_and_bound_by_regions(problem, incumbent, budget, options)
-    return Proposal(problem.terms.links[filled(problem, incumbent)], bound, stopped=budget.left < math.inf)
+    return Proposal(filled(problem, incumbent.positions), bound, stopped=budget.left < math.inf)
 
 
 def _search_and_bound_by_regions(problem: MaxLinks, incumbent: Incumbent, budget: Budget, options: Options) -> float:

@@ -20,6 +20,11 @@ class Incumbent:
         self.bound = self.heaviest * len(table.weight)
 
     @property
+    def positions(self) -> np.ndarray:
+        """Where its links stand among the problem's candidates."""
+        return self.table.positions[self.chosen]
+
+    @property
     def proved(self) -> bool:
         return self.bound <= self.next_target - self.step / 2
 

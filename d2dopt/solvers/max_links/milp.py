@@ -43,7 +43,7 @@ def milp(problem: MaxLinks, options: Options, *, strengthen: bool = True) -> Pro
     if not scale:
         return Proposal(terms.links[best], 0.0)
     if model_entries(kept) * _SECONDS_PER_ENTRY > options.budget.seconds_left:
-        return Proposal(terms.links[best], bound, stopped=True)
+        return Proposal(filled(problem, best), bound, stopped=True)
 
     # HiGHS's tolerances are absolute, so the weights are brought to a size that makes them negligible.
     step = common_step(kept.weight[kept.weight > 0])
@@ -56,8 +56,10 @@ def milp(problem: MaxLinks, options: Options, *, strengthen: bool = True) -> Pro
         bound = min(bound, rounded_down(outcome.bound * unit, step) if outcome.bound < math.inf else math.inf)
         found = active_links(model) if outcome.solved else terms.links[best]
         best = max(best, decode(problem, found, "HiGHS's answer")[0], key=lambda chosen: terms.weight[chosen].sum())
-        if outcome.stopped or all_fit(problem, problem.locate(found)):
-            return Proposal(terms.links[best], bound, outcome.stopped)
+        if outcome.stopped:
+            return Proposal(filled(problem, best), bound, stopped=True)
+        if all_fit(problem, problem.locate(found)):
+            return Proposal(terms.links[best], bound)
         # HiGHS accepts rows that are broken by a millionth. Cut that answer off and go again.
         clash = smallest_clash(problem, problem.locate(found))
         _add_cut(model, problem, clash, np.ones(len(clash)), len(clash) - 1)
@@ -68,9 +70,9 @@ def _presolve(problem: MaxLinks, options: Options) -> _Presolved:
     incumbent, complete = first_incumbent(problem, options)
     table, budget = incumbent.table, options.budget.part(0.5)
     anneal(incumbent, 200, budget.part(0.5), options.seed, threads=1)
-    start = np.sort(table.positions[incumbent.chosen])
+    start = incumbent.positions
     if not complete:
-        return _Presolved(np.arange(len(problem.terms.links)), np.sort(filled(problem, incumbent)))
+        return _Presolved(np.arange(len(problem.terms.links)), start)
     if len(table.weight) > MAX_LINKS or not incumbent.heaviest:
         return _Presolved(table.positions, start)
     steps = Tree(incumbent, options.seed).tighten_root(incumbent.value)

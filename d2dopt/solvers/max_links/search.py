@@ -21,7 +21,7 @@ def search(problem: MaxLinks, options: Options, *, effort: float = 1.0) -> Propo
     incumbent, _ = first_incumbent(problem, options)
     budget = options.budget.part(1.0, reserve=finishing_work(problem))
     anneal(incumbent, _SWEEPS * effort, budget, options.seed, options.threads)
-    return Proposal(problem.terms.links[filled(problem, incumbent)], stopped=budget.exhausted)
+    return Proposal(filled(problem, incumbent.positions), stopped=budget.exhausted)
 
 
 def starting_schedule(problem: MaxLinks, options: Options) -> np.ndarray:
@@ -38,13 +38,12 @@ def first_incumbent(problem: MaxLinks, options: Options) -> tuple[Incumbent, boo
     return Incumbent(table, np.searchsorted(table.positions, start), options.tol), complete
 
 
-def filled(problem: MaxLinks, incumbent: Incumbent) -> np.ndarray:
-    """The incumbent's candidates, and any others that still fit, the most promising first."""
-    chosen = incumbent.table.positions[incumbent.chosen]
+def filled(problem: MaxLinks, chosen: np.ndarray) -> np.ndarray:
+    """The (sender, receiver) rows of the `chosen` candidates and of any others that still fit, best first."""
     score = promise(problem, slice(None))
     score[chosen] = 0.0
     others = np.flatnonzero(score)
-    return accept_in_order(problem, np.concatenate([chosen, others[np.argsort(-score[others])]]))
+    return problem.terms.links[accept_in_order(problem, np.concatenate([chosen, others[np.argsort(-score[others])]]))]
 
 
 def finishing_work(problem: MaxLinks) -> float:

@@ -50,7 +50,9 @@ def affordable_table(problem: MaxLinks, budget: Budget, start: np.ndarray) -> tu
     """
     terms = problem.terms
     entries = min(MAX_TABLE_ENTRIES, max(250_000, _SHARE_OF_BUDGET * budget.left / WORK_PER_ENTRY))
-    positions, room = terms.weight.nonzero()[0], math.isqrt(int(entries))
+    wanted = terms.weight > 0
+    wanted[start] = True  # Dominance must see a required link, even one that weighs nothing.
+    positions, room = wanted.nonzero()[0], math.isqrt(int(entries))
     senders = min(len(positions), problem.network.devices)
     if len(positions) * senders <= entries:
         budget.spend(len(positions) * senders * WORK_PER_ENTRY)

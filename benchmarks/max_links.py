@@ -1,0 +1,186 @@
+"""MaxLinks against CP-SAT. Run ``python -m benchmarks.max_links [SECTION ...]`` on an idle machine.
+
+Every time runs from positions to the verified result, after compilation.
+"""
+
+import argparse
+import resource
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from statistics import geometric_mean, mean
+from typing import Any
+
+import numpy as np
+
+import d2dopt as d2d
+from benchmarks.max_links_peer import cpsat
+
+Case = Callable[[], d2d.MaxLinks]
+Table = Iterator[tuple[Any, ...]]
+
+
+def cell(devices: int, seed: int, *, sinr_db: float = 10, weighted: bool = False, **scenario: Any) -> Case:
+    drawn = d2d.random_cell(devices, seed, **scenario)
+    weights = np.random.default_rng(seed).uniform(0.1, 1, (devices, devices)) if weighted else None
+    return partial(from_positions, drawn.xy, drawn.cell.user_xy, drawn.cell.base_xy, sinr_db, weights)
+
+
+def clustered(devices: int, seed: int) -> Case:
+    rng, centres = np.random.default_rng(seed), d2d.random_cell(8, seed, radius_m=220)
+    xy = centres.xy[rng.integers(8, size=devices)] + rng.normal(0, 15, (devices, 2))
+    return partial(from_positions, xy, centres.cell.user_xy, (0, 0), 10, None)
+
+
+def pairs(links: int, seed: int) -> Case:
+    return lambda: d2d.MaxLinks(d2d.random_pairs(links, seed))
+
+
+def from_positions(xy: Any, users: Any, base: Any, sinr_db: float, weights: Any) -> d2d.MaxLinks:
+    physics = {"channel": d2d.PowerLaw(3), "power_dbm": 10, "noise_dbm": -100}
+    around = {} if base is None else {"base_station": base, "base_power_dbm": 30, "cellular_users": users}
+    return d2d.MaxLinks(d2d.Network.from_devices(xy, **physics, **around), sinr_db, weights=weights)
+
+
+def timed(solver: Callable[..., Any], cases: list[Case], **options: Any) -> tuple[list[Any], list[float]]:
+    answers, seconds = [], []
+    for case in cases:
+        began = time.perf_counter()
+        answers.append(solver(case(), **options))
+        seconds.append(time.perf_counter() - began)
+    return answers, seconds
+
+
+def side_by_side(cases: list[Case], time_limit: float) -> tuple[list[Any], list[float], list[Any], list[float]]:
+    ours, our_seconds = timed(d2d.solve, cases, time_limit=time_limit)
+    theirs, their_seconds = timed(cpsat, cases, time_limit=time_limit)
+    for one, other in zip(ours, theirs, strict=True):
+        if other.objective > one.bound + 0.01 or one.objective > other.bound + 0.01:
+            print(f"DISAGREEMENT: {one} against {other}")
+    return ours, our_seconds, theirs, their_seconds
+
+
+def proved(ours: list[Any], theirs: list[Any]) -> str:
+    return f"{sum(r.status == 'optimal' for r in ours)} / {sum(a.proved for a in theirs)} of {len(ours)}"
+
+
+def ms(seconds: list[float]) -> str:
+    return f"{1e3 * geometric_mean(seconds):,.{2 if min(seconds) < 0.01 else 0}f} ms"
+
+
+def ratio(slow: list[float], fast: list[float], average: Callable[..., float] = geometric_mean) -> str:
+    return f"{average(slow) / average(fast):,.0f}x"
+
+
+def total(answers: list[Any]) -> float:
+    return round(sum(answer.objective for answer in answers), 1)
+
+
+def each(answers: list[Any], field: str = "objective") -> str:
+    return ", ".join(f"{getattr(answer, field):g}" for answer in answers)
+
+
+def mean_gap(answers: list[Any]) -> str:
+    gaps = [(answer.bound - answer.objective) / answer.objective if answer.objective else np.inf for answer in answers]
+    return f"{mean(gaps):.1%}" if np.isfinite(gaps).all() else "no schedule"
+
+
+def proof(seed: int) -> Table:
+    yield "Devices", "Method", "d2dopt", "CP-SAT", "Ratio", "Target", "Ratio of total times", "Proved, ours / CP-SAT"
+    for devices, count, target in ((100, 200, "20x"), (200, 40, "5x"), (300, 20, "2x")):
+        cases = [cell(devices, seed + k) for k in range(count)]
+        ours, fast, theirs, slow = side_by_side(cases, time_limit=20)
+        compared = ms(slow), ratio(slow, fast), target, ratio(slow, fast, sum)
+        yield devices, "`auto`", ms(fast), *compared, proved(ours, theirs)
+    found, fast = timed(d2d.solve, cases, method="search")
+    share = f"{total(found) / sum(result.bound for result in ours):.1%} of the optimum"
+    yield devices, "`search`", ms(fast), ms(slow), ratio(slow, fast), "50x, 99%", ratio(slow, fast, sum), share
+
+
+def milp(seed: int) -> Table:
+    yield "Devices", "`auto`", "`milp`", "`milp`, `strengthen=False`"
+    for devices in (100, 200):
+        cases = [cell(devices, seed + k) for k in range(10)]
+        runs = ({}, {"method": "milp"}, {"method": "milp", "strengthen": False})
+        yield devices, *(ms(timed(d2d.solve, cases, **options)[1]) for options in runs)
+
+
+def anytime(seed: int) -> Table:
+    yield "Devices", "Links in 2 s", "Links in 60 s", "Bound in 60 s"
+    for devices in (500, 1000):
+        short, long = (timed(d2d.solve, [cell(devices, seed + k) for k in range(5)], time_limit=t)[0] for t in (2, 60))
+        yield devices, each(short), each(long), each(long, "bound")
+
+
+def gap(seed: int) -> Table:
+    yield "500 devices, 30 s, two cores", "Links", "Bounds", "Mean gap"
+    cases = [cell(500, seed + k) for k in range(5)]
+    for name, solver, options in (("`auto`", d2d.solve, {"threads": 2}), ("CP-SAT, 8 workers", cpsat, {"workers": 8})):
+        answers = timed(solver, cases, time_limit=30, **options)[0]
+        yield name, each(answers), each(answers, "bound"), mean_gap(answers)
+
+
+def large(seed: int, limits: tuple[float, ...] = (10, 300)) -> Table:
+    yield "10,000 devices", "Links", "Bounds", "Mean gap", "Longest run", "Peak memory"
+    for limit in limits:
+        answers, seconds = timed(d2d.solve, [cell(10_000, seed + k) for k in range(5)], time_limit=limit)
+        peak = f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20:.2f} GB"
+        yield f"{limit} s", each(answers), each(answers, "bound"), mean_gap(answers), f"{max(seconds):.1f} s", peak
+
+
+def limits(seed: int) -> Table:
+    yield "Worst overrun (target: 0.2 s)", "0.5 s limit", "2 s limit"
+    cases = [cell(n, seed) for n in (500, 1000, 3000, 10_000)]
+    cases += [cell(10_000, seed, cellular_users=0), pairs(500, seed), pairs(2000, seed)]
+    for method, usable in (("auto", cases), ("search", cases), ("milp", [*cases[:2], cases[-2]])):
+        overruns = (max(timed(d2d.solve, usable, method=method, time_limit=t)[1]) - t for t in (0.5, 2))
+        yield f"`{method}`", *(f"{max(overrun, 0):.2f} s" for overrun in overruns)
+
+
+def regimes(seed: int) -> Table:
+    yield (
+        "Regime, 3 s limit",
+        "d2dopt",
+        "CP-SAT",
+        "Proved, ours / CP-SAT",
+        "Links, ours / CP-SAT",
+        "Mean gap, ours / CP-SAT",
+    )
+    for name, draw in {
+        "0 dB, 100 devices": partial(cell, 100, sinr_db=0),
+        "0 dB, 200 devices": partial(cell, 200, sinr_db=0),
+        "20 dB, 500 devices": partial(cell, 500, sinr_db=20),
+        "Clustered, 200 devices": partial(clustered, 200),
+        "No cellular user, 200 devices": partial(cell, 200, cellular_users=0),
+        "No base station, 100 devices": partial(cell, 100, cellular_users=0, base_power_dbm=None),
+        "5 cellular users, 300 devices": partial(cell, 300, cellular_users=5),
+        "Random weights, 200 devices": partial(cell, 200, weighted=True),
+        "50 pairs": partial(pairs, 50),
+        "200 pairs": partial(pairs, 200),
+        "500 pairs": partial(pairs, 500),
+        "2,000 pairs": partial(pairs, 2000),
+    }.items():
+        ours, fast, theirs, slow = side_by_side([draw(seed + k) for k in range(3)], time_limit=3)
+        outcome = f"{total(ours):g} / {total(theirs):g}", f"{mean_gap(ours)} / {mean_gap(theirs)}"
+        yield name, ms(fast), ms(slow), proved(ours, theirs), *outcome
+
+
+SECTIONS = {section.__name__: section for section in (large, proof, milp, anytime, gap, limits, regimes)}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sections", nargs="*", default=list(SECTIONS), help=", ".join(SECTIONS))
+    parser.add_argument("--seed", type=int, default=70_000, help="the first instance's seed")
+    arguments = parser.parse_args()
+    for devices, method in ((50, "milp"), (300, "auto"), (3000, "auto")):
+        d2d.solve(cell(devices, 0)(), method, work_limit=0.05)
+    cpsat(cell(50, 0)())
+    for name in arguments.sections:
+        for number, row in enumerate(SECTIONS[name](arguments.seed)):
+            print("|", " | ".join(map(str, row)), "|" if number else "|\n|" + "---|" * len(row), flush=True)
+        print()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,11 @@
+import pytest
+
+
+def pytest_addoption(parser):
+    parser.addoption("--thorough", type=int, default=1, help="multiply the number of seeded instances by this")
+
+
+@pytest.fixture
+def seeds(request):
+    """seeds(n) is range(n), or a multiple of it with --thorough."""
+    return lambda count: range(count * request.config.getoption("--thorough"))
