@@ -6,7 +6,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -122,21 +122,22 @@ def _alarm(seconds: float, compilations: _Compilations) -> Iterator[None]:
     can_ring = can_ring and not signal.getitimer(signal.ITIMER_REAL)[0]  # The caller's own alarm is left alone.
     seen = 0
 
+    def arm() -> None:
+        exit_after(seconds + NATIVE_SECONDS)
+        if can_ring:
+            signal.setitimer(signal.ITIMER_REAL, seconds)
+
     def ring(*_: object) -> None:
         nonlocal seen
         if compilations.started == seen:
             raise _Overrun
         seen = compilations.ended
-        exit_after(seconds + NATIVE_SECONDS)
+        arm()
 
-    exit_after(seconds + NATIVE_SECONDS)
-    previous = signal.signal(signal.SIGALRM, ring) if can_ring else None
-    try:
+    with ExitStack() as cleanup:  # Each step is taken even if the alarm rings in the one before.
+        cleanup.callback(exit_after, None)
         if can_ring:
-            signal.setitimer(signal.ITIMER_REAL, seconds, seconds)
+            cleanup.callback(signal.signal, signal.SIGALRM, signal.signal(signal.SIGALRM, ring))
+            cleanup.callback(signal.setitimer, signal.ITIMER_REAL, 0)
+        arm()
         yield
-    finally:
-        exit_after(None)
-        if can_ring:
-            signal.setitimer(signal.ITIMER_REAL, 0)
-            signal.signal(signal.SIGALRM, previous)
