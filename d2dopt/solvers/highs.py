@@ -1,12 +1,10 @@
 """The one place that runs HiGHS on a Pyomo model."""
 
 import math
-import signal
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any, NamedTuple
 
+from d2dopt import interrupts
 from d2dopt.solvers.options import Options
 from d2dopt.solvers.result import SolverError
 
@@ -42,19 +40,19 @@ def maximise(model: Any, options: Options, warm: bool) -> Outcome:
         if budget.exhausted:
             return Outcome(False, math.inf, True)
         highspy.Highs.resetGlobalScheduler(True)  # Or a thread count other than the process's first one fails.
-        with _interruptible():
-            result = solver.solve(
-                model,
-                load_solutions=False,
-                raise_exception_on_nonoptimal_result=False,
-                rel_gap=options.tol / 2,
-                abs_gap=0.0,
-                threads=options.threads,
-                time_limit=max(0.95 * budget.seconds_left, 0.0) if budget.deadline < math.inf else None,
-                warmstart_discrete_vars=warm,
-                solver_options=settings,
-                auto_updates=dict.fromkeys(solver.config.auto_updates, False),
-            )
+        result = solver.solve(
+            model,
+            load_solutions=False,
+            raise_exception_on_nonoptimal_result=False,
+            rel_gap=options.tol / 2,
+            abs_gap=0.0,
+            threads=options.threads,
+            time_limit=max(0.95 * budget.seconds_left, 0.0) if budget.deadline < math.inf else None,
+            warmstart_discrete_vars=warm,
+            solver_options=settings,
+            auto_updates=dict.fromkeys(solver.config.auto_updates, False),
+        )
+    interrupts.check()
     if result.termination_condition not in stopped_early:
         raise SolverError(f"HiGHS ended with {result.termination_condition.name}; try the method 'auto'")
     budget.spend(max(getattr(result.extra_info, "mip_node_count", 1), 1) / _NODES_PER_WORK)
@@ -62,24 +60,3 @@ def maximise(model: Any, options: Options, warm: bool) -> Outcome:
         result.solution_loader.load_vars()
     bound = math.inf if result.objective_bound is None else result.objective_bound
     return Outcome(solved, bound if math.isfinite(bound) else math.inf, stopped_early[result.termination_condition])
-
-
-@contextmanager
-def _interruptible() -> Iterator[None]:
-    """HiGHS swallows the KeyboardInterrupt that stops it, so note the signal and raise it again."""
-    previous, caught = signal.getsignal(signal.SIGINT), []
-    if threading.current_thread() is not threading.main_thread() or previous is not signal.default_int_handler:
-        yield
-        return
-
-    def note(*_: object) -> None:
-        caught.append(True)
-        raise KeyboardInterrupt
-
-    signal.signal(signal.SIGINT, note)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, previous)
-    if caught:
-        raise KeyboardInterrupt

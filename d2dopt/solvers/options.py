@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from d2dopt import checks
+from d2dopt import checks, interrupts
 from d2dopt.compiled import clock
 
 DEFAULT_TIME_LIMIT = 60.0
@@ -31,6 +31,7 @@ class Budget:
 
     @property
     def seconds_left(self) -> float:
+        interrupts.check()  # Every long loop asks this between its steps.
         return self.deadline - clock()
 
     @property

@@ -1,10 +1,11 @@
 """The one entry to every method, and the one place where a status is decided."""
 
+import inspect
 import time
 from collections.abc import Callable
 from typing import Any
 
-from d2dopt import checks
+from d2dopt import checks, interrupts
 from d2dopt.solvers.methods import FAMILIES, Family
 from d2dopt.solvers.options import Budget, Options
 from d2dopt.solvers.result import Proposal, Result, Status, relative_gap
@@ -12,6 +13,7 @@ from d2dopt.solvers.result import Proposal, Result, Status, relative_gap
 Method = str | Callable[[Any], Any]
 
 
+@interrupts.guarded()
 def solve(
     problem: Any,
     method: Method = "auto",
@@ -83,6 +85,6 @@ def _resolve(family: Family, method: Method, method_options: dict[str, Any]) -> 
     own_options = propose.__kwdefaults__ or {}
     for option in method_options:
         if option not in own_options:
-            known = ", ".join([*(solve.__kwdefaults__ or {}), *own_options])
+            known = ", ".join([*inspect.unwrap(solve).__kwdefaults__, *own_options])
             raise TypeError(f"method {name!r} has no option {option!r}; its options are {known}")
     return name, propose
