@@ -16,11 +16,13 @@ from d2dopt.formulations.stress import stressed_success
 _CAP_STEP = 1.6
 _GOLDEN = (3 - math.sqrt(5)) / 2
 
-_REHEARSAL_NOISE = 1.05
-_DELIVERIES = 6_000
-_DELIVERIES_PER_LINK = 15
+_LEAST_SIMULATED_GAIN = 1.05
+_SHORT_RUN_NOISE = 1.04
+_DELIVERIES = 4_000
+_DELIVERIES_PER_LINK = 8
 _MOST_SLOTS = 100_000
-_CONFIRMATION = 10  # How much longer the runs are once the first has raised an alarm.
+_FEWEST_DELIVERIES = 200
+_WINDOWS = 12
 _FALLBACK_CAPS = 6
 
 
@@ -44,16 +46,14 @@ class Guard:
         chosen, success = self._capped_by_model(probabilities, shape, least, gain, refinements)
         if self.problem.arrival_rate == 1 or self.problem.harm.large or not self._spend(0):
             return chosen
-        gain = max(gain, _REHEARSAL_NOISE)
+        gain = max(gain, _LEAST_SIMULATED_GAIN)
         tolerated = gain * self._objective(chosen, success)
         # Full buffers everywhere are the worst case, and for that case the model is exact.
         if self._objective(chosen, success_at(self.field, chosen)) <= tolerated:
             return chosen
-        slots = self._rehearsal_slots(chosen, success)
-        if self._rehearse(chosen, slots) <= tolerated:
-            return chosen
-        slots *= _CONFIRMATION
-        if (simulated := self._rehearse(chosen, slots)) <= tolerated:
+        slots = self._window(chosen, success)
+        alarm = tolerated * _SHORT_RUN_NOISE
+        if not slots or (simulated := self._rehearse(chosen, slots, alarm)) <= alarm:
             return chosen
         top = max((chosen / shape).max(), least)
         caps = np.geomspace(top, least or top / _CAP_STEP**_FALLBACK_CAPS, _FALLBACK_CAPS + 1)[1:]
@@ -102,20 +102,29 @@ class Guard:
             # The infinite age of a silent link would hide what happens to the others.
             return self.problem.objective_at(throughput, np.where(probabilities > 0, 1 / throughput, 0.0))
 
-    def _rehearsal_slots(self, probabilities: np.ndarray, success: np.ndarray) -> int:
+    def _window(self, probabilities: np.ndarray, success: np.ndarray) -> int:
+        """Slots enough to measure the objective to a few percent, or 0 if packets are too rare to measure it at all."""
         activity, links = activity_at(probabilities, self.problem.idle_slots, success), len(success)
-        wanted = max(_DELIVERIES, _DELIVERIES_PER_LINK * links) / max(activity @ success, 1e-9)
+        rate = activity @ success
+        if rate * _MOST_SLOTS < _FEWEST_DELIVERIES:
+            return 0
+        wanted = max(_DELIVERIES, _DELIVERIES_PER_LINK * links) / rate
         affordable = (100 * links**2 + 1e7) / (1 + activity.sum()) ** 2
         return math.ceil(min(wanted, affordable, _MOST_SLOTS))
 
-    def _rehearse(self, probabilities: np.ndarray, slots: int) -> float:
-        """The objective of a simulation from full buffers."""
+    def _rehearse(self, probabilities: np.ndarray, window: int, good_enough: float = 0.0) -> float:
+        """The objective of a simulation from full buffers, which ends after any window that leaves it good enough."""
         links = len(probabilities)
         process = RandomAccess(self.problem, probabilities, np.zeros(links, np.int64), seed=0)
-        age_total, deliveries = np.zeros((2, links))
-        for link, before, after in process.run(slots):
-            age_total += np.bincount(link, ages_below(before + 1) - ages_below(after), links)
-            deliveries += np.bincount(link, minlength=links)
+        list(process.run(window // 2))  # Even a sound policy needs a while to clear full buffers.
+        age_total, deliveries = -ages_below(process.age), np.zeros(links)
+        for slots in range(window, window * _WINDOWS + 1, window):
+            for link, before, after in process.run(window):
+                age_total += np.bincount(link, ages_below(before + 1) - ages_below(after), links)
+                deliveries += np.bincount(link, minlength=links)
+            age = (age_total + ages_below(process.age)) / slots
+            value = self.problem.objective_at(deliveries / slots, np.where(probabilities > 0, age, 0.0))
+            if value <= good_enough:
+                break
         self._spend(500 * int(deliveries.sum()) + 10 * slots)
-        age = (age_total + ages_below(process.age)) / slots
-        return self.problem.objective_at(deliveries / slots, np.where(probabilities > 0, age, 0.0))
+        return value

@@ -4,7 +4,7 @@ from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -20,9 +20,16 @@ _NEIGHBOURS = 128
 _BLOCK_ENTRIES = 1 << 16
 _STRIPE_ENTRIES = 1 << 25
 _LARGEST_RATIO = 1e15  # Keeps harm under 1 in floating point, so that no chance of success is exactly zero.
+_LARGEST_ROUGH = 1 - 2.0**-23  # The same in single precision.
 
 Outcome = TypeVar("Outcome")
 Blocks = Iterator[tuple[int, np.ndarray]]
+
+
+class Entries(NamedTuple):
+    exact: np.ndarray
+    rough: np.ndarray  # In single precision, which is three times as fast. No objective or bound rests on it.
+    done: np.ndarray  # The total by each sender.
 
 
 @dataclass(eq=False)
@@ -40,23 +47,28 @@ class Harm:
     def large(self) -> bool:
         return len(self.links) > LARGE_LINKS and isinstance(self.network.paths, Geometry)
 
-    @cached_property
+    @property
     def matrix(self) -> np.ndarray:
-        count = len(self.links)
-        if self.large and count > MAX_MATRIX_LINKS:
-            raise ValueError(
-                f"this needs the harm between all pairs of links, so it takes at most {MAX_MATRIX_LINKS:,} links, got "
-                f"{count:,}; larger networks can be solved by 'auto' at age weight 1 or by 'aloha', and evaluated"
-            )
-        matrix, step = np.empty((count, count)), max(1, _BLOCK_ENTRIES // count)
-        for first in range(0, count, step):
-            self._write_rows(first, matrix[first : first + step])
-        return matrix
+        return self._dense.exact
 
     @cached_property
     def by_sender(self) -> np.ndarray:
         """The transpose, with contiguous rows."""
         return np.ascontiguousarray(self.matrix.T)
+
+    @cached_property
+    def rough_by_sender(self) -> np.ndarray:
+        return np.ascontiguousarray(self._dense.rough.T)
+
+    @property
+    def kept(self) -> Entries:
+        """All entries, or for a large network ``H[i, neighbours[i, k]]``."""
+        return self._from_neighbours if self.large else self._dense
+
+    @cached_property
+    def rough_returned(self) -> np.ndarray:
+        """For each kept entry, the harm in the opposite direction."""
+        return self._entries(self.neighbours, self._own_rows).rough if self.large else self.rough_by_sender
 
     def scan(self, visit: Callable[[Blocks], Outcome], threads: int) -> Generator[Outcome, None, None]:
         """Compute every row without keeping it. `visit` gets each stripe of rows as (first row, block) pairs.
@@ -64,7 +76,7 @@ class Harm:
         The stripes and the order of the outcomes do not depend on `threads`, so neither does any sum of them.
         """
         count = len(self.links)
-        step, stripe = max(1, _BLOCK_ENTRIES // count), max(1, _STRIPE_ENTRIES // count)
+        step, stripe = max(2, _BLOCK_ENTRIES // count), max(1, _STRIPE_ENTRIES // count)
 
         def blocks(start: int) -> Blocks:
             buffer, end = np.empty((step, count)), min(start + stripe, count)
@@ -87,23 +99,32 @@ class Harm:
         return nearest
 
     @cached_property
-    def from_neighbours(self) -> np.ndarray:
-        """``H[i, neighbours[i, k]]``."""
-        return self._entries(*np.broadcast_arrays(np.arange(len(self.links))[:, None], self.neighbours))
+    def _dense(self) -> Entries:
+        count = len(self.links)
+        if self.large and count > MAX_MATRIX_LINKS:
+            raise ValueError(
+                f"this needs the harm between all pairs of links, so it takes at most {MAX_MATRIX_LINKS:,} links, got "
+                f"{count:,}; larger networks can be solved by 'auto' at age weight 1 or by 'aloha', and evaluated"
+            )
+        return _filled((count, count), self._write_rows)
 
     @cached_property
-    def to_neighbours(self) -> np.ndarray:
-        """``H[neighbours[i, k], i]``."""
-        return self._entries(*np.broadcast_arrays(self.neighbours, np.arange(len(self.links))[:, None]))
+    def _from_neighbours(self) -> Entries:
+        entries = self._entries(self._own_rows, self.neighbours)
+        return entries._replace(done=np.bincount(self.neighbours.ravel(), entries.exact.ravel(), len(self.links)))
 
-    def _entries(self, victims: np.ndarray, culprits: np.ndarray) -> np.ndarray:
-        harm = np.empty(victims.shape)
-        for first in range(0, len(harm), step := _BLOCK_ENTRIES // harm.shape[1]):
-            i, j = victims[first : first + step].ravel(), culprits[first : first + step].ravel()
+    @property
+    def _own_rows(self) -> np.ndarray:
+        return np.broadcast_to(np.arange(len(self.links))[:, None], self.neighbours.shape)
+
+    def _entries(self, victims: np.ndarray, culprits: np.ndarray) -> Entries:
+        def write(first: int, out: np.ndarray) -> None:
+            i, j = victims[first : first + len(out)].ravel(), culprits[first : first + len(out)].ravel()
             gain = self.network.paths.along(np.column_stack([self.links[j, 0], self.links[i, 1]]))
             ratio = np.minimum(gain * self._power_w[j] * self.sensitivity[i] * (i != j), _LARGEST_RATIO)
-            harm[first : first + step].flat = ratio / (1 + ratio)
-        return harm
+            out.flat = ratio / (1 + ratio)
+
+        return _filled(victims.shape, write)
 
     def _write_rows(self, first: int, out: np.ndarray) -> None:
         paths, rows = self.network.paths, slice(first, first + len(out))
@@ -137,6 +158,23 @@ class Harm:
         if type(channel) is PowerLaw and channel.exponent in (2, 3, 4):
             return 10 ** (-channel.loss_at_1m_db / 10), 0.01, 0.0, int(channel.exponent) - 2
         return None
+
+
+def _filled(shape: tuple[int, ...], write: Callable[[int, np.ndarray], None]) -> Entries:
+    """A block at a time, so that each is still in the cache when it is rounded."""
+    entries = Entries(np.empty(shape), np.empty(shape, np.float32), np.zeros(shape[1]))
+    for first in range(0, shape[0], step := max(1, _BLOCK_ENTRIES // shape[1])):
+        write(first, block := entries.exact[first : first + step])
+        _round_and_sum(block, entries.rough[first : first + step], entries.done)
+    return entries
+
+
+@kernel
+def _round_and_sum(harm: np.ndarray, rough: np.ndarray, column_sums: np.ndarray) -> None:
+    for i in range(len(harm)):
+        for j in range(len(column_sums)):
+            rough[i, j] = min(harm[i, j], _LARGEST_ROUGH)
+            column_sums[j] += harm[i, j]
 
 
 @kernel

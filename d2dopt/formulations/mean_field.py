@@ -12,7 +12,7 @@ from d2dopt.formulations.min_age import MinAge
 _CHUNK_ENTRIES = 1 << 27
 _MOST_PASSES = 200_000
 _MOST_SCANS = 100
-_TOL = 1e-13
+_TOL = 1e-12
 _SCAN_TOL = 1e-9
 
 
@@ -34,7 +34,7 @@ def near_field(problem: MinAge) -> Field:
     harm = problem.harm
     if not harm.large:
         return Field(harm.matrix, None, None, problem.clear)
-    return Field(harm.from_neighbours, harm.neighbours, np.zeros((2, len(problem.links))), problem.clear)
+    return Field(harm.kept.exact, harm.neighbours, np.zeros((2, len(problem.links))), problem.clear)
 
 
 def fitted_field(problem: MinAge, activity: np.ndarray, success: np.ndarray) -> Field:

@@ -15,6 +15,7 @@ from d2dopt.formulations.min_age import MinAge
 _CALENDAR = 1024  # Slots. An attempt further ahead is passed over until its turn.
 _LOG_ENTRIES = 1 << 15
 _CHUNK_WORK = 1 << 26
+_DENSE_SLOT = 24
 _NEVER = 2.0**60
 
 
@@ -56,7 +57,7 @@ class RandomAccess:
         while self.slot < end:
             log = np.empty((3, _LOG_ENTRIES + len(self._due)), np.int64)
             self.slot, count = _advance(
-                self._problem.harm.matrix,
+                self._problem.harm.rough_by_sender,
                 self._problem.clear,
                 self._arrival_scale,
                 self._send_scale,
@@ -79,8 +80,32 @@ def _geometric_scale(probability: np.ndarray | float) -> np.ndarray:
 
 
 @kernel
+def _write_spared(harm_by_sender: np.ndarray, senders: np.ndarray, active: int, spared: np.ndarray) -> None:
+    """For each of the first `active` senders, the chance that none of the others breaks its link."""
+    one, done = np.float32(1), 0
+    if len(spared) < _DENSE_SLOT * active:
+        # In a busy slot, whole rows are faster than picking entries from them.
+        for k in range(len(spared)):
+            spared[k] = one
+        for done in range(4, active + 1, 4):
+            a, b, c, d = senders[done - 4], senders[done - 3], senders[done - 2], senders[done - 1]
+            for k in range(len(spared)):
+                spared[k] *= (
+                    (one - harm_by_sender[a, k])
+                    * (one - harm_by_sender[b, k])
+                    * (one - harm_by_sender[c, k])
+                    * (one - harm_by_sender[d, k])
+                )
+    for n in range(active):
+        chance = spared[senders[n]] if done else one
+        for m in range(done, active):
+            chance *= one - harm_by_sender[senders[m], senders[n]]
+        spared[senders[n]] = chance
+
+
+@kernel
 def _advance(
-    harm: np.ndarray,
+    harm_by_sender: np.ndarray,
     clear: np.ndarray,
     arrival_scale: float,
     send_scale: np.ndarray,
@@ -95,7 +120,7 @@ def _advance(
 ) -> tuple[int, int]:
     """Run until `end`, or until the log is full. Returns the slot reached and the number of deliveries."""
     first_due, next_due = np.empty(_CALENDAR, np.int64), np.empty(len(due), np.int64)
-    senders = np.empty(len(due), np.uint32)
+    senders, spared = np.empty(len(due), np.uint32), np.empty(len(due), np.float32)
     for day in range(_CALENDAR):
         first_due[day] = -1
     for i in range(len(due)):
@@ -112,13 +137,11 @@ def _advance(
             else:
                 next_due[i], first_due[today] = first_due[today], i
             i = following
+        _write_spared(harm_by_sender, senders, active, spared)
         for n in range(active):
             i = np.int64(senders[n])
-            chance = clear[i]
-            for k in range(active):
-                chance *= 1 - harm[i, senders[k]]
             ready = slot + 1
-            if rng.random() < chance:
+            if rng.random() < clear[i] * spared[i]:
                 born = slot
                 if arrival_scale > 0:
                     # Looking back, the newest arrival is a geometric time ago, unless that predates the first.

@@ -24,11 +24,12 @@ def stressed_success(problem: MinAge, field: Field, probabilities: np.ndarray) -
     """Each link's chance of success while it is backlogged, and the number of passes that it took."""
     if problem.arrival_rate == 1:
         return success_at(field, probabilities), 1
-    returned = problem.harm.by_sender if field.columns is None else problem.harm.to_neighbours
-    success, drain = np.zeros((2, len(probabilities)))
+    rough, returned = field._replace(harm=problem.harm.kept.rough), problem.harm.rough_returned
+    success, sending = np.zeros(len(probabilities)), probabilities.astype(np.float32)
+    drain = np.zeros_like(sending)
     idle_slots, chunk = _IDLE_MARGIN * problem.idle_slots, min(_MOST_PASSES, max(1, _CHUNK_ENTRIES // field.harm.size))
     for done in range(0, _MOST_PASSES, chunk):
-        if needed := _settle_pairs(*field, returned, probabilities, idle_slots, success, drain, chunk):
+        if needed := _settle_pairs(*rough, returned, sending, idle_slots, success, drain, chunk):
             return success, done + needed
     return success, _MOST_PASSES
 
@@ -50,21 +51,23 @@ def _settle_pairs(
 
     `returned` is the harm in the opposite direction to `harm`. Returns the passes needed, or 0 if more are.
     """
+    one = np.float32(1)
     for done in range(passes):
         moving, background = False, 0.0
         if far is not None:
             for j in range(len(harm)):
                 background += far[1, j] * probabilities[j] / (1 + drain[j])
         for i in range(len(harm)):
-            backlogged, usual = probabilities[i], probabilities[i] / (1 + drain[i])
-            spared = 1.0 if far is None else math.exp(-far[0, i] * background)
+            backlogged, usual = probabilities[i], probabilities[i] / (one + drain[i])
+            spared = one
             for k in range(harm.shape[1]):
                 j = k if columns is None else columns[i, k]
                 # While i is backlogged, j succeeds less often by the ratio of these two, and drains more slowly.
-                now, usually = 1 - returned[i, k] * backlogged, 1 - returned[i, k] * usual
-                spared *= 1 - harm[i, k] * probabilities[j] * usually / (usually + drain[j] * now)
-            moving |= clear[i] * spared > (1 + _TOL) * success[i]
-            success[i] = clear[i] * spared
+                now, usually = one - returned[i, k] * backlogged, one - returned[i, k] * usual
+                spared *= one - harm[i, k] * probabilities[j] * usually / (usually + drain[j] * now)
+            chance = clear[i] * spared * (1.0 if far is None else math.exp(-far[0, i] * background))
+            moving |= chance > (1 + _TOL) * success[i]
+            success[i] = chance
             drain[i] = idle_slots * probabilities[i] * success[i]
             # Averages would let a weak drain grow round a ring of links that in fact stays jammed.
             drain[i] *= min(1.0, drain[i] / _WEAK_DRAIN)

@@ -49,11 +49,7 @@ def _solve(problem: MinAge, start: np.ndarray | None, options: Options) -> Propo
 
 def _first_activity(problem: MinAge, field: Field, start: np.ndarray | None) -> np.ndarray:
     """One over one plus the harm done, or the user's start if that is better."""
-    if field.columns is None:
-        harm_done = np.ones(len(field.harm)) @ field.harm
-    else:
-        harm_done = np.bincount(field.columns.ravel(), field.harm.ravel(), len(field.harm))
-    guess = 1 / (1 + harm_done)
+    guess = 1 / (1 + problem.harm.kept.done)
     if start is None:
         return guess
     return min(guess, start, key=lambda activity: problem.objective_at(activity * success_at(field, activity)))
@@ -63,7 +59,7 @@ def _least_age(problem: MinAge, field: Field, activity: np.ndarray, options: Opt
     tol = max(options.tol / 4, 1e-14)  # Leaves room for the rounding of the final evaluation.
     if problem.harm.large:
         return minimise_large_age(problem, field, activity, options._replace(tol=tol))
-    return minimise_age(field, problem.weight, problem.idle_slots, activity, tol, options.budget)
+    return minimise_age(problem, field, activity, tol, options.budget)
 
 
 def _probabilities_at(problem: MinAge, point: Point) -> np.ndarray:

@@ -29,7 +29,7 @@ def minimise_large_age(problem: MinAge, field: Field, activity: np.ndarray, opti
     """As `minimise_age`, from a first model `field`."""
     weight, idle_slots, bound, tol = problem.weight, problem.idle_slots, 0.0, options.tol
     for _ in range(_MOST_SCANS):
-        point = minimise_age(field, weight, idle_slots, activity, tol / 100, options.budget).point
+        point = minimise_age(problem, field, activity, tol / 100, options.budget).point
         if not (scanned := _scan(problem, point, options)):
             break
         exact, freedom = scanned

@@ -11,14 +11,20 @@ import numpy as np
 
 from d2dopt.compiled import kernel
 from d2dopt.formulations.mean_field import Field
+from d2dopt.formulations.min_age import MinAge
 from d2dopt.solvers.options import Budget
 
 SECONDS_PER_ENTRY = 3e-10
 
 _MEMORY = 3
-_DAMPING = 0.7
+_DAMPING = 0.8
 _CHUNK_PASSES = 60
 _MOST_CHUNKS = 50
+_NO_ROUGH = np.empty((0, 0), np.float32)
+_ROUGH_PASSES = 25
+_ROUGH_STEP = 1e-5
+_ROUGH_NOISE = 1e-5
+_ROUGH_GAP = 2e-10  # About one pass short of the default tolerance.
 LEAST_PRICE = 1e-150  # For a link that harms nobody.
 
 
@@ -36,20 +42,20 @@ class Optimum(NamedTuple):
     field: Field  # Exact, or fitted at the point.
 
 
-def minimise_age(
-    field: Field, weight: np.ndarray, idle_slots: float, activity: np.ndarray, tol: float, budget: Budget
-) -> Optimum:
-    """The least mean-field age, from the given activities. Every weight must be positive."""
-    links = len(weight)
-    best = Point(activity.copy(), np.empty(links), np.full(links, np.inf))
+def minimise_age(problem: MinAge, field: Field, activity: np.ndarray, tol: float, budget: Budget) -> Optimum:
+    """The least mean-field age, from the given activities. Every link must be useful."""
+    links = len(activity)
+    best, pole = Point(activity.copy(), np.empty(links), np.full(links, np.inf)), np.zeros(links)
+    rough = problem.harm.kept.rough if field.columns is None else _NO_ROUGH
     bound, pass_cost = 0.0, SECONDS_PER_ENTRY * (field.harm.size + 200 * links)
-    pole = np.zeros(links)
     for chunk in range(_MOST_CHUNKS):
+        if chunk == 1:
+            rough, pole = _NO_ROUGH, _worst_harm(field)
         passes = int(max(1, min(_CHUNK_PASSES, budget.left / pass_cost)))
         damping = _DAMPING / (1 + chunk // 2 % 2)
-        if chunk == 1:
-            pole = _worst_harm(field)
-        value, new_bound, used = _iterate(*field, weight, idle_slots, pole, *best, tol, damping, passes)
+        value, new_bound, used = _iterate(
+            *field, rough, problem.weight, problem.idle_slots, pole, *best, tol, damping, passes
+        )
         budget.spend(used * pass_cost)
         bound = max(bound, new_bound)
         if value - bound <= tol * value or budget.exhausted:
@@ -81,25 +87,37 @@ def price_rows(
     freedom: np.ndarray,
     price: np.ndarray,
 ) -> None:
-    """For the links from `first` on: set `success` and `freedom` (theta), and add what they charge to `price`."""
-    background = background_price = 0.0
+    """For the links from `first` on: set `success` and `freedom` (theta), and add what they charge to `price`.
+
+    `activity` and `price` have the precision of `harm`. Rows go two at a time, so that they share one division.
+    """
+    real, stakes = harm.dtype.type, np.empty(2, harm.dtype)
+    one, background, background_price = real(1), 0.0, 0.0
     if far is not None:
         for j in range(len(activity)):
             background += far[1, j] * activity[j]
-    for row in range(len(harm)):
-        i = first + row
-        spared = 1.0 if far is None else math.exp(-far[0, i] * background)
+    for a in range(0, len(harm), 2):
+        b, spared_a, spared_b, stakes[1] = min(a + 1, len(harm) - 1), one, one, 0
         for k in range(harm.shape[1]):
-            spared *= 1 - harm[row, k] * activity[k if columns is None else columns[row, k]]
-        mu = success[i] = clear[i] * spared
-        theta = min(1.0, last_price[i] * mu / (weight[i] * (1 + idle_slots * mu) ** 2)) if idle_slots > 0 else 1.0
-        freedom[i] = theta
-        stake = weight[i] * (theta / activity[i] + (1 - theta)) / mu
+            spared_a *= one - harm[a, k] * activity[k if columns is None else columns[a, k]]
+            spared_b *= one - harm[b, k] * activity[k if columns is None else columns[b, k]]
+        for row in range(a, b + 1):
+            i = first + row
+            mu = clear[i] * (spared_a if row == a else spared_b)
+            if far is not None:
+                mu *= math.exp(-far[0, i] * background)
+            theta = min(1.0, last_price[i] * mu / (weight[i] * (1 + idle_slots * mu) ** 2)) if idle_slots > 0 else 1.0
+            success[i], freedom[i], stakes[row - a] = mu, theta, weight[i] * (theta / activity[i] + (1 - theta)) / mu
+            if far is not None:
+                background_price += stakes[row - a] * far[0, i]
+        stake_a, stake_b = stakes[0], stakes[1]
         for k in range(harm.shape[1]):
-            j = k if columns is None else columns[row, k]
-            price[j] += stake * harm[row, k] / (1 - harm[row, k] * activity[j])
-        if far is not None:
-            background_price += stake * far[0, i]
+            if columns is None:
+                left_a, left_b = one - harm[a, k] * activity[k], one - harm[b, k] * activity[k]
+                price[k] += (stake_a * harm[a, k] * left_b + stake_b * harm[b, k] * left_a) / (left_a * left_b)
+            else:
+                price[columns[a, k]] += stake_a * harm[a, k] / (one - harm[a, k] * activity[columns[a, k]])
+                price[columns[b, k]] += stake_b * harm[b, k] / (one - harm[b, k] * activity[columns[b, k]])
     if far is not None:
         for j in range(len(activity)):
             price[j] += background_price * far[1, j]
@@ -133,6 +151,7 @@ def _iterate(
     columns: np.ndarray | None,
     far: np.ndarray | None,
     clear: np.ndarray,
+    rough: np.ndarray,
     weight: np.ndarray,
     idle_slots: float,
     pole: np.ndarray,
@@ -145,6 +164,7 @@ def _iterate(
 ) -> tuple[float, float, int]:
     """Improve the best point in place. Returns its objective, a lower bound and the number of passes made.
 
+    The first passes are over `rough`, if it is given. Only exact passes count for the point and the bound.
     Steps are taken in ``log(x / (1 - pole x))``. A pole of zero is fastest. Each sender's worst harm as its pole
     copes with a link that must send nearly always while it all but silences another.
     """
@@ -152,6 +172,7 @@ def _iterate(
     size = 2 * links if idle_slots > 0 else links  # The state is that logarithm, then log s where it matters.
     work = np.empty((5, links))
     activity, last_price, success, freedom, price = work[0], work[1], work[2], work[3], work[4]
+    rough_activity, rough_price = np.empty(links, np.float32), np.empty(links, np.float32)
     vectors = np.empty((4, size))
     state, step, accepted, accepted_step = vectors[0], vectors[1], vectors[2], vectors[3]
     history = np.empty((2, _MEMORY, size))
@@ -160,44 +181,78 @@ def _iterate(
         state[i] = math.log(activity[i] / (1 - pole[i] * activity[i]))
     first = np.int64(0)  # A literal would compile `price_rows` a second time.
     best = accepted_value = accepted_norm = math.inf
-    bound, remembered, shortening = 0.0, 0, 1.0
+    bound, steps, remembered, shortening = 0.0, 0, 0, 1.0
+    exact = was_exact = len(rough) == 0
     for done in range(passes):
         for i in range(links):
             price[i] = LEAST_PRICE
-        price_rows(harm, columns, far, clear, weight, idle_slots, first, activity, last_price, success, freedom, price)
+        exact |= done == passes - 1
+        if exact:
+            price_rows(
+                harm, columns, far, clear, weight, idle_slots, first, activity, last_price, success, freedom, price
+            )
+        else:
+            for i in range(links):
+                rough_activity[i], rough_price[i] = activity[i], 0
+            price_rows(
+                rough,
+                None,
+                None,
+                clear,
+                weight,
+                idle_slots,
+                first,
+                rough_activity,
+                last_price,
+                success,
+                freedom,
+                rough_price,
+            )
+            for i in range(links):
+                price[i] += rough_price[i]
         value, lower = value_and_bound(weight, idle_slots, activity, success, freedom, price)
+        if not exact and not abs(value - lower) < math.inf:
+            exact = True
+            continue
         norm = 0.0
         for i in range(links):
             wanted = math.sqrt(weight[i] / (success[i] * price[i])) / (1 - pole[i] * activity[i])
             step[i] = math.log(min(wanted, 1 / (1 - pole[i] + idle_slots * success[i]))) - state[i]
             if size > links:
-                if done == 0:
+                if steps == 0:
                     state[links + i] = math.log(price[i])
                 step[links + i] = math.log(price[i]) - state[links + i]
         for k in range(size):
             norm += step[k] ** 2
-        if lower > bound and lower < math.inf:
+        if exact and bound < lower < math.inf:
             bound = lower
-        if value < best or done == 0:
+        if exact and (value < best or best == math.inf):
             best = value
             for i in range(links):
                 best_activity[i], best_success[i], best_price[i] = activity[i], success[i], price[i]
-        if best - bound <= tol * best:
+        if exact and best - bound <= tol * best < math.inf:
             return best, bound, done + 1
 
         if size == links:
-            improved = value <= accepted_value * (1 + 1e-13)
+            improved = value <= accepted_value * (1 + (1e-13 if exact else _ROUGH_NOISE))
         else:
-            improved = norm <= 4 * accepted_norm or (done == 1 and norm < math.inf)
-        if improved or done == 0:
-            slot = remembered % _MEMORY
-            for k in range(size):
-                history[0, slot, k], history[1, slot, k] = state[k] - accepted[k], step[k] - accepted_step[k]
-                accepted[k], accepted_step[k] = state[k], step[k]
-            remembered += done >= size // links
-            accepted_value, accepted_norm, shortening = value, norm, 1.0
-        else:
+            improved = norm <= 4 * accepted_norm or (steps == 1 and norm < math.inf)
+        # The first exact pass cannot be compared with the rough one before it.
+        comparable = steps > 0 and exact == was_exact
+        if comparable and not improved:
             remembered, shortening = 0, shortening / 2
+        else:
+            if comparable and steps >= size // links:
+                slot = remembered % _MEMORY
+                for k in range(size):
+                    history[0, slot, k], history[1, slot, k] = state[k] - accepted[k], step[k] - accepted_step[k]
+                remembered += 1
+            for k in range(size):
+                accepted[k], accepted_step[k] = state[k], step[k]
+            accepted_value, accepted_norm, shortening = value, norm, 1.0
+        steps, was_exact = steps + 1, exact
+        exact |= value - lower <= max(8 * tol, _ROUGH_GAP) * value or steps >= _ROUGH_PASSES
+        exact |= norm < links * _ROUGH_STEP**2
         _extrapolate(history, min(remembered, _MEMORY), accepted, accepted_step, damping * shortening, state)
         for i in range(links):
             # A link that wants to send always and nearly does is put at exactly 1.
