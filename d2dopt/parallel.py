@@ -35,10 +35,10 @@ class WorkerDied(ChildProcessError):
 
 
 class Workers(NamedTuple):
-    """A function and a place to run it. `count` is asked again and again, since a cluster may grow."""
+    """A function and a place to run it. `size` is asked again and again, since a cluster may grow."""
 
     submit: Callable[[Any], Future]
-    count: Callable[[], int]
+    size: Callable[[], int]
     deaths: tuple[type[Exception], ...] = (BrokenExecutor,)
 
     def run(self, items: Iterable[Any]) -> Iterator[Callable[[], Any]]:
@@ -51,7 +51,7 @@ class Workers(NamedTuple):
         running: set[Future] = set()
         try:
             while True:
-                count = max(1, self.count())
+                count = max(1, self.size())
                 while len(running) < 2 * count and len(queue) < 4 * count + _HELD_RESULTS:
                     if (queue and queue[0].done()) or (item := next(waiting, end)) is end:
                         break
@@ -100,7 +100,7 @@ def start_workers(
         if scheduler is not None:
             yield _on_cluster(portable, scheduler, stack)
         elif executor is not None:
-            yield Workers(partial(executor.submit, portable), lambda: workers or _ASSUMED_WORKERS)
+            yield Workers(lambda item: executor.submit(portable, item), lambda: workers or _ASSUMED_WORKERS)
         elif workers == 0:
             yield Workers(partial(_finished, function), lambda: 1)
         else:

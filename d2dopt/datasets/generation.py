@@ -64,9 +64,11 @@ def generate(
     work_limit = checks.number("work_limit", work_limit, at_least=0)
     tol = None if tol is None else checks.number("tol", tol, at_least=0)
     recipe = Recipe(_source(source, seed, parameters), seed, method, work_limit, tol)
-    columns = recipe.columns()
     # One thread here as in the workers, because the order of a threaded sum changes its last digits.
     with threadpool_limits(1), start_workers(recipe, workers, executor, scheduler) as pool:
+        for _ in range(min(count, pool.size())):
+            pool.submit(range(0))  # No rows: the workers load the library while this process checks the recipe.
+        columns = recipe.columns()
         try_out(recipe)
         with sole_writer(path) as existing:
             folder = existing or Folder(path, recipe.library_version, recipe.describe(), columns)
@@ -92,7 +94,7 @@ def _source(source: str | Callable[..., Any], seed: int, parameters: dict[str, A
 def _fill(
     folder: Folder, missing: list[range], count: int, pool: Workers, shard_size: int, progress: bool | None
 ) -> None:
-    batches, writer = _Batches(missing, shard_size, pool.count), _ShardWriter(folder, shard_size)
+    batches, writer = _Batches(missing, shard_size, pool.size), _ShardWriter(folder, shard_size)
     with progress_bar(count, count - sum(map(len, missing)), "rows", progress) as bar:
         try:
             for result in pool.run(batches):

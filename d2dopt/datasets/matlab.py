@@ -37,7 +37,7 @@ def to_matlab(dataset: Dataset | str | PathLike[str], file: str | PathLike[str])
     variables |= {"format_version": float(FORMAT_VERSION), "recipe": json.dumps(dataset.recipe)}
     with path.open("xb") as out:
         try:
-            savemat(out, variables)
+            savemat(out, variables)  # type: ignore[arg-type]
         except BaseException:
             path.unlink()
             raise

@@ -89,7 +89,7 @@ def network_from(row: Row) -> Network:
     if links is None and "tx_x" in row:
         xy = np.column_stack([np.concatenate([row[f"tx_{axis}"], row[f"rx_{axis}"]]) for axis in "xy"])
         links = np.arange(len(xy)).reshape(2, -1).T
-    radios = {name: either(row, name) for name in ("power_dbm", "noise_dbm")} | {"names": row.get("device_name")}
+    radios: Row = {name: either(row, name) for name in ("power_dbm", "noise_dbm")} | {"names": row.get("device_name")}
     base, users = paired(row, "base_x", "base_y"), paired(row, "cellular_x", "cellular_y")
     user_noise = either(row, "cellular_noise_dbm")
 

@@ -72,9 +72,28 @@ def _record_batch(batch: Batch, schema: pa.Schema) -> pa.RecordBatch:
             arrays.append(pa.nulls(len(batch.instances), field.type))
         elif COLUMNS[field.name].is_list:
             lengths, entries = values
-            offsets = pa.array(np.concatenate([[0], lengths.clip(0).cumsum()]), pa.int32())
-            entries = pa.array(entries, field.type.value_type)
-            arrays.append(pa.ListArray.from_arrays(offsets, entries, mask=pa.array(lengths < 0)))
+            buffers = [_validity(lengths >= 0), _offsets(lengths.clip(0))]
+            children = [_array(entries, COLUMNS[field.name].dtype, np.ones(len(entries), bool))]
+            arrays.append(pa.Array.from_buffers(field.type, len(lengths), buffers, children=children))
         else:
-            arrays.append(pa.array(values, field.type))
+            valid = np.array([value is not None for value in values])
+            arrays.append(_array(values, COLUMNS[field.name].dtype, valid))
     return pa.RecordBatch.from_arrays(arrays, schema=schema)
+
+
+def _array(values: Any, dtype: str, valid: np.ndarray) -> pa.Array:
+    """Built from buffers, because ``pa.array`` imports pandas, which takes as long as a thousand labels."""
+    if dtype == "string":
+        encoded = [value.encode() for value in values]
+        buffers = [_offsets([len(value) for value in encoded]), pa.py_buffer(b"".join(encoded))]
+    else:
+        buffers = [pa.py_buffer(np.ascontiguousarray(values, dtype))]
+    return pa.Array.from_buffers(pa.type_for_alias(dtype), len(valid), [_validity(valid), *buffers])
+
+
+def _validity(valid: np.ndarray) -> pa.Buffer | None:
+    return None if valid.all() else pa.py_buffer(np.packbits(valid, bitorder="little"))
+
+
+def _offsets(lengths: Any) -> pa.Buffer:
+    return pa.py_buffer(np.append(0, lengths).cumsum().astype(np.int32))

@@ -101,7 +101,7 @@ def test_extending_a_partial_shard_keeps_every_file(tmp_path):
     assert rows(tmp_path / "grown") == rows(tmp_path / "whole")
     assert before.items() <= files(tmp_path / "grown").items()
     assert len(small(tmp_path / "grown", count=5)) == 35
-    assert duckdb.sql(f"select count(distinct instance) from '{tmp_path}/grown/data/*.parquet'").fetchone() == (35,)
+    assert duckdb.sql(f"select count(distinct instance) from '{tmp_path}/grown/data/*.parquet'").fetchall() == [(35,)]
 
 
 def test_a_deleted_shard_is_made_again_and_a_damaged_one_refused(tmp_path):
@@ -226,7 +226,7 @@ def test_bad_arguments_leave_no_folder(tmp_path, arguments, message):
 
 def test_the_command_matches_the_function(tmp_path, capsys):
     ranges = "--devices 20:40 --noise-dbm -110:-90 --sinr-db -5,5 --radius-m 10:500:log --exponent 3.5"
-    assert main(f"generate max-links {ranges} --count 12 --workers 0 --progress --out".split() + [f"{tmp_path}/a"]) == 0
+    assert main([*f"generate max-links {ranges} --count 12 --workers 0 --progress --out".split(), f"{tmp_path}/a"]) == 0
     printed = capsys.readouterr()
     assert "holds 12 rows: 12 optimal" in printed.out
     assert "rows/s" in printed.err
