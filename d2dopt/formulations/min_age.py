@@ -119,9 +119,7 @@ class MinAge:
 
 
 def _given_links(network: Network) -> np.ndarray:
-    if not isinstance(network, Network):
-        raise TypeError(f"network must be a Network, got {type(network).__name__}")
-    links = network.links
+    links = checks.instance("network", network, Network).links
     if links is None:
         raise ValueError("MinAge needs given links: build the network from pairs, or pass links=")
     checks.whole("the number of links", len(links), at_least=1, at_most=MAX_LINKS)

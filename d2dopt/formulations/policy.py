@@ -29,8 +29,7 @@ class Policy:
     threads: int = field(repr=False)
 
     def __init__(self, problem: MinAge, probabilities: ArrayLike, *, threads: int = 1) -> None:
-        if not isinstance(problem, MinAge):
-            raise TypeError(f"problem must be a MinAge, got {type(problem).__name__}")
+        checks.instance("problem", problem, MinAge)
         values = checks.floats("probabilities", probabilities)
         checks.require("probabilities", values, (values >= 0) & (values <= 1), "between 0 and 1")
         vars(self).update(

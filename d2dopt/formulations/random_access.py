@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from d2dopt.compiled import kernel
+from d2dopt import interrupts
+from d2dopt.compiled import inner_kernel, kernel
 from d2dopt.formulations.min_age import MinAge
 
 _CALENDAR = 1024  # Slots. An attempt further ahead is passed over until its turn.
@@ -55,6 +56,7 @@ class RandomAccess:
         """Advance by `slots`, a chunk at a time."""
         end = self.slot + slots
         while self.slot < end:
+            interrupts.check()
             log = np.empty((3, _LOG_ENTRIES + len(self._due)), np.int64)
             self.slot, count = _advance(
                 self._problem.harm.rough_by_sender,
@@ -79,7 +81,7 @@ def _geometric_scale(probability: np.ndarray | float) -> np.ndarray:
         return np.asarray(-1 / np.log1p(-np.maximum(probability, 1e-30)))
 
 
-@kernel
+@inner_kernel
 def _write_spared(harm_by_sender: np.ndarray, senders: np.ndarray, active: int, spared: np.ndarray) -> None:
     """For each of the first `active` senders, the chance that none of the others breaks its link."""
     one, done = np.float32(1), 0

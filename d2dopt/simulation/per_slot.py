@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from d2dopt import checks
+from d2dopt import checks, interrupts
 from d2dopt.compiled import kernel
 from d2dopt.formulations.min_age import MinAge
 from d2dopt.formulations.random_access import Deliveries
@@ -40,6 +40,7 @@ class PerSlot:
         problem, links = self._problem, len(self._waiting)
         state = self._waiting, self._newest_arrived, self._newest_received
         for first in range(0, slots, chunk := max(1, _LOG_ENTRIES // links)):
+            interrupts.check()
             log, count = np.empty((3, chunk * links), np.int64), 0
             draws = self._rng.random((min(chunk, slots - first), 2, links))
             for arrives, luck in zip(draws[:, 0] < problem.arrival_rate, draws[:, 1], strict=True):

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from tqdm import tqdm
 
-from d2dopt import checks
+from d2dopt import checks, interrupts
 from d2dopt.formulations.min_age import MinAge
 from d2dopt.formulations.policy import Policy
 from d2dopt.formulations.random_access import RandomAccess
@@ -30,6 +30,7 @@ class ThresholdAccess:
     probabilities: ArrayLike
 
 
+@interrupts.guarded()
 def simulate(
     problem: MinAge,
     policy: Policy | ThresholdAccess | Callable[[Slot], ArrayLike] | ArrayLike,
@@ -44,8 +45,7 @@ def simulate(
     a mask or probabilities of sending. The run starts from full buffers and ages of 1, and its first `warmup` slots,
     by default a tenth of `slots`, come before those that are measured.
     """
-    if not isinstance(problem, MinAge):
-        raise TypeError(f"problem must be a MinAge, got {type(problem).__name__}")
+    checks.instance("problem", problem, MinAge)
     slots = checks.whole("slots", slots, at_least=1, at_most=MAX_SLOTS)
     warmup = slots // 10 if warmup is None else checks.whole("warmup", warmup, at_most=MAX_SLOTS)
     seed = checks.whole("seed", seed)

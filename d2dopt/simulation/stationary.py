@@ -2,6 +2,7 @@
 
 from typing import cast
 
+from d2dopt import checks
 from d2dopt.formulations.min_age import MinAge
 from d2dopt.formulations.policy import Policy
 from d2dopt.solvers.solve import solve
@@ -9,6 +10,5 @@ from d2dopt.solvers.solve import solve
 
 def freshest_policy(problem: MinAge) -> Policy:
     """The stationary policy of least mean age, whatever the problem's age weight. No clock affects it."""
-    if not isinstance(problem, MinAge):
-        raise TypeError(f"problem must be a MinAge, got {type(problem).__name__}")
+    checks.instance("problem", problem, MinAge)
     return cast(Policy, solve(problem.at(age_weight=1), work_limit=60).solution)

@@ -30,8 +30,7 @@ def pareto_front(
     """
     import pandas as pd
 
-    if not isinstance(problem, MinAge):
-        raise TypeError(f"problem must be a MinAge, got {type(problem).__name__}")
+    checks.instance("problem", problem, MinAge)
     if age_weights is None:
         age_weights = np.geomspace(1, _LEAST_WEIGHT, checks.whole("points", points, at_least=1, at_most=10_000))
     weights = checks.floats("age_weights", age_weights)

@@ -27,58 +27,46 @@ _MOST_SCANS = 40
 
 def minimise_large_age(problem: MinAge, field: Field, activity: np.ndarray, options: Options) -> Optimum:
     """As `minimise_age`, from a first model `field`."""
-    weight, idle_slots, bound, tol = problem.weight, problem.idle_slots, 0.0, options.tol
+    bound = 0.0
     for _ in range(_MOST_SCANS):
-        point = minimise_age(problem, field, activity, tol / 100, options.budget).point
-        if not (scanned := _scan(problem, point, options)):
+        point = minimise_age(problem, field, activity, options.tol / 100, options.budget).point
+        if (exact := _scan(problem, point, options)) is None:
             break
-        exact, freedom = scanned
-        value, lower = value_and_bound(weight, idle_slots, exact.activity, exact.success, freedom, exact.price)
-        bound, activity, field = max(bound, lower), point.activity, _refit(problem, exact, freedom, point.price)
-        if value - bound <= tol * value:
+        value, lower = value_and_bound(problem.weight, problem.idle_slots, exact)
+        bound, activity, field = max(bound, lower), point.activity, _refit(problem, exact)
+        if value - bound <= options.tol * value:
             break
     return Optimum(point, bound, field)
 
 
-def _scan(problem: MinAge, point: Point, options: Options) -> tuple[Point, np.ndarray] | None:
-    """The exact point at the same activities, and its theta. ``None`` if the budget runs out first."""
+def _scan(problem: MinAge, modelled: Point, options: Options) -> Point | None:
+    """The exact point at the same activities, or ``None`` if the budget runs out first."""
     links = len(problem.links)
-    success, freedom, price = np.empty(links), np.empty(links), np.full(links, LEAST_PRICE)
+    exact = Point(modelled.activity, modelled.price, np.empty(links), np.empty(links), np.full(links, LEAST_PRICE))
 
     def visit(blocks: Blocks) -> tuple[np.ndarray, int]:
-        charged, entries = np.zeros(links), 0
+        own, entries = exact._replace(price=np.zeros(links)), 0
         for first, block in blocks:
-            terms = problem.clear, problem.weight, problem.idle_slots, first, point.activity, point.price
-            price_rows(block, None, None, *terms, success, freedom, charged)
+            price_rows(block, None, None, problem.clear, problem.weight, problem.idle_slots, first, own)
             entries += block.size
-        return charged, entries
+        return own.price, entries
 
     with closing(problem.harm.scan(visit, options.threads)) as stripes:
         for charged, entries in stripes:
             if options.budget.exhausted:
                 return None
             options.budget.spend(2 * SECONDS_PER_ENTRY * entries)
-            price += charged
-    return Point(point.activity, success, price), freedom
+            exact.price[:] += charged
+    return exact
 
 
-def _refit(problem: MinAge, exact: Point, freedom: np.ndarray, last_price: np.ndarray) -> Field:
+def _refit(problem: MinAge, exact: Point) -> Field:
     """The model whose success and price are both the exact ones at this point."""
-    activity, weight = exact.activity, problem.weight
-    field = fitted_field(problem, activity, exact.success)
-    near_price, scratch = np.zeros(len(weight)), np.empty((2, len(weight)))
-    clear = problem.clear * exact.success / success_at(near_field(problem), activity)
-    price_rows(
-        *near_field(problem)._replace(clear=clear),
-        weight,
-        problem.idle_slots,
-        0,
-        activity,
-        last_price,
-        *scratch,
-        near_price,
-    )
-    exposure = np.asarray(field.far)[0].clip(min=0)
-    stake = weight * (freedom / activity + 1 - freedom) / exact.success
-    loudness = (exact.price - near_price).clip(min=0) / (stake @ exposure + LEAST_PRICE)
-    return field._replace(far=np.array([exposure, loudness]), clear=clear * np.exp(exposure * (loudness @ activity)))
+    near, activity = near_field(problem), exact.activity
+    clear = problem.clear * exact.success / success_at(near, activity)  # With the far links held still.
+    nearby = Point(activity, exact.last_price, *np.zeros((3, len(activity))))
+    price_rows(near.harm, near.columns, near.far, clear, problem.weight, problem.idle_slots, 0, nearby)
+    exposure = np.asarray(fitted_field(problem, activity, exact.success).far)[0].clip(min=0)
+    stake = problem.weight * (exact.freedom / activity + 1 - exact.freedom) / exact.success
+    loudness = (exact.price - nearby.price).clip(min=0) / (stake @ exposure + LEAST_PRICE)
+    return near._replace(far=np.array([exposure, loudness]), clear=clear * np.exp(exposure * (loudness @ activity)))

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from d2dopt.compiled import kernel
+from d2dopt.compiled import inner_kernel, kernel
 from d2dopt.formulations.mean_field import Field, success_at
 from d2dopt.formulations.min_age import MinAge
 from d2dopt.solvers.min_age.fixed_point import SECONDS_PER_ENTRY
@@ -85,7 +85,7 @@ def _sweep(harm_by_sender: np.ndarray, links: _Links, age_weight: float, idle_sl
     return change
 
 
-@kernel
+@inner_kernel
 def _respond(harm_by_sender: np.ndarray, links: _Links, j: int, age_weight: float, idle_slots: float) -> None:
     """Move link `j` to its best activity."""
     weight, probability, activity, success, relief, exposure = links
@@ -113,7 +113,7 @@ def _respond(harm_by_sender: np.ndarray, links: _Links, j: int, age_weight: floa
         _move(harm_by_sender, activity, success, j, best)
 
 
-@kernel
+@inner_kernel
 def _stationary_point(
     links: _Links, j: int, age_weight: float, mean_throughput: float, net_gain: float, most: float
 ) -> tuple[float, float]:
@@ -146,14 +146,14 @@ def _stationary_point(
     return x, age_price
 
 
-@kernel
+@inner_kernel
 def _move(harm_by_sender: np.ndarray, activity: np.ndarray, success: np.ndarray, j: int, to: float) -> None:
     now, activity[j] = activity[j], to
     for k in range(len(success)):
         success[k] *= (1 - harm_by_sender[j, k] * to) / (1 - harm_by_sender[j, k] * now)
 
 
-@kernel
+@inner_kernel
 def _objective(links: _Links, age_weight: float) -> float:
     mean_age = mean_throughput = 0.0
     for k in range(len(links.weight)):
