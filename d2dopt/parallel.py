@@ -1,6 +1,7 @@
 """Running one function over many items: in worker processes, on any `Executor`, or on a Dask cluster."""
 
 import faulthandler
+import gc
 import os
 import signal
 import threading
@@ -210,6 +211,7 @@ class _Processes:
 def _install(function: _Portable, parent: int) -> None:
     global _installed
     _installed = function
+    gc.set_threshold(100_000)  # At the default, collecting takes a fifth of the time that loading numba does.
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent hears Ctrl-C too, and ends its workers.
     threading.Thread(target=_exit_with, args=(parent,), daemon=True).start()
 

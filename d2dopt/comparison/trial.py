@@ -8,6 +8,8 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
+from traceback import walk_stack
+from types import FrameType
 from typing import Any, NamedTuple
 
 from numba.core import event
@@ -19,6 +21,7 @@ from d2dopt.solvers.solve import Method, solve
 ERROR, TIMEOUT = "error", "timeout"
 
 _MOST_RUNS = 3
+_IN_KERNEL = ("numba.", "namedtuple_")  # Raising while numba builds a kernel's result crashes the interpreter.
 _FIRST_CALL_SECONDS = 5.0  # Extra time for a function's first call, in which it may load or compile what we cannot see.
 NATIVE_SECONDS = 10.0  # How long a function may ignore the alarm, inside native code, before its worker is ended.
 
@@ -127,12 +130,15 @@ def _alarm(seconds: float, compilations: _Compilations) -> Iterator[None]:
         if can_ring:
             signal.setitimer(signal.ITIMER_REAL, seconds)
 
-    def ring(*_: object) -> None:
+    def ring(_: int, frame: FrameType | None) -> None:
         nonlocal seen
-        if compilations.started == seen:
+        if compilations.started != seen:
+            seen = compilations.ended
+            arm()
+        elif any(one.f_globals.get("__name__", "").startswith(_IN_KERNEL) for one, _ in walk_stack(frame)):
+            signal.setitimer(signal.ITIMER_REAL, 0.001)
+        else:
             raise _Overrun
-        seen = compilations.ended
-        arm()
 
     with ExitStack() as cleanup:  # Each step is taken even if the alarm rings in the one before.
         cleanup.callback(exit_after, None)

@@ -16,12 +16,13 @@ from d2dopt.datasets.card import card
 from d2dopt.datasets.folder import CARD, Folder, sole_writer
 from d2dopt.datasets.loading import Dataset, load
 from d2dopt.datasets.recipe import Batch, Recipe, rng_for
-from d2dopt.datasets.resuming import require_same_release, take_over, try_out
+from d2dopt.datasets.resuming import take_over, try_out
 from d2dopt.datasets.sources import Custom, Scenario
 from d2dopt.parallel import WorkerDied, Workers, progress_bar, start_workers
 from d2dopt.solvers.solve import Method
 
 MAX_COUNT = 10**12
+MAX_SHARDS = 50_000  # The manifest lists them all, and is written again after each.
 
 _BATCH_SECONDS, _BATCH_BYTES = 0.2, 2 << 20
 _SHARD_SECONDS, _SHARD_BYTES = 60.0, 64 << 20
@@ -60,6 +61,8 @@ def generate(
     path = Path(out).expanduser().absolute()
     count = checks.whole("count", count, at_least=1, at_most=MAX_COUNT)
     shard_size = checks.whole("shard_size", shard_size, at_least=1)
+    if count > MAX_SHARDS * shard_size:
+        raise ValueError(f"shard_size must be at least {-(-count // MAX_SHARDS):,}, to keep to {MAX_SHARDS:,} files")
     seed = checks.whole("seed", seed)
     work_limit = checks.number("work_limit", work_limit, at_least=0)
     tol = None if tol is None else checks.number("tol", tol, at_least=0)
@@ -72,9 +75,8 @@ def generate(
         try_out(recipe)
         with sole_writer(path) as existing:
             folder = existing or Folder(path, recipe.library_version, recipe.describe(), columns)
-            take_over(folder, recipe)
+            take_over(folder, recipe, count)
             if missing := folder.missing(count):
-                require_same_release(folder, recipe)
                 folder.clear_staging()
                 _fill(folder, missing, count, pool, shard_size, progress)
             _ensure_card(folder)

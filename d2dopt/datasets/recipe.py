@@ -84,9 +84,11 @@ class Recipe:
 
 
 def first_difference(made: Row, stored: Row) -> str | None:
-    """The first column of `made` in which `stored` differs by more than another processor's rounding."""
+    """The first column that differs by more than another processor's rounding. Labels count if `made` has one."""
+    unmade = {"split"} if "status" in made else {*_LABEL_COLUMNS, *_SOLUTION_COLUMNS}
+    names = [name for name in made | stored if name not in unmade]
     # Near its optimum the age is flat, so rounding moves the probabilities much further than the objective.
-    differing = (n for n in made if not alike(made[n], stored.get(n), 1e-4 if n == "probability" else 1e-9))
+    differing = (n for n in names if not alike(made.get(n), stored.get(n), 1e-4 if n == "probability" else 1e-9))
     return next(differing, None)
 
 

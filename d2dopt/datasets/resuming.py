@@ -1,10 +1,10 @@
 """Making sure that the rows to come belong with the rows that are there."""
 
 import json
-import time
 from dataclasses import replace
 from itertools import islice
 
+from d2dopt.compiled import clock
 from d2dopt.datasets import parquet
 from d2dopt.datasets.folder import Folder
 from d2dopt.datasets.recipe import Recipe, first_difference
@@ -24,7 +24,7 @@ def try_out(recipe: Recipe) -> None:
     replace(recipe, work_limit=min(recipe.work_limit, _TRIAL_WORK)).row(0)
 
 
-def take_over(folder: Folder, recipe: Recipe) -> None:
+def take_over(folder: Folder, recipe: Recipe, count: int) -> None:
     """Refuse another recipe or a damaged shard, and forget shards that were deleted, so that they are made again."""
     wanted = json.loads(json.dumps(recipe.describe()))
     for name in wanted | folder.recipe:
@@ -34,11 +34,9 @@ def take_over(folder: Folder, recipe: Recipe) -> None:
     folder.shards = [shard for shard in folder.shards if (folder.path / shard.file).exists()]
     for shard in folder.shards:
         folder.content(shard)
-    _require_same_rows(folder, recipe)
-
-
-def require_same_release(folder: Folder, recipe: Recipe) -> None:
-    if folder.library_version != recipe.library_version:
+    if folder.library_version == recipe.library_version:
+        _require_same_rows(folder, recipe)
+    elif folder.missing(count):
         raise ValueError(
             f"{folder.path} was made by d2dopt {folder.library_version}, whose labels may differ from those of "
             f"{recipe.library_version}: extend it with that release, or start a new folder with another seed"
@@ -51,12 +49,12 @@ def _require_same_rows(folder: Folder, recipe: Recipe) -> None:
         return
     rows = list(islice(parquet.rows_of(folder.table(max(folder.shards, key=lambda shard: shard.rows))), _PROBED_ROWS))
     for labelled in (False, True):
-        deadline = time.perf_counter() + _PROBE_SECONDS
+        deadline = clock() + _PROBE_SECONDS
         for stored in rows:
             if column := first_difference(recipe.row(stored["instance"], labelled=labelled), stored):
                 raise ValueError(
                     f"the {'method' if labelled else 'generator'} has changed since {folder.path} was made, or is not "
                     f"repeatable: instance {stored['instance']} now has another {column}; choose a new folder"
                 )
-            if time.perf_counter() > deadline:
+            if clock() > deadline:
                 break

@@ -128,12 +128,12 @@ def test_another_recipe_is_refused(tmp_path, change):
 
 def test_a_changed_generator_method_or_release_is_refused(tmp_path):
     def generator(rng):
-        return d2d.MaxLinks(d2d.random_cell(60, rng), sinr_db=threshold)
+        return d2d.MaxLinks(d2d.random_cell(60, rng), sinr_db=threshold, weights=weights)
 
     def method(problem):
         return problem.candidates[:kept]
 
-    threshold, kept = 10, 1
+    threshold, kept, weights = 10, 1, 1
     generate(generator, tmp_path, count=5, method=method)
     extend = partial(generate, generator, tmp_path, count=9, method=method)
     threshold = 11
@@ -142,7 +142,10 @@ def test_a_changed_generator_method_or_release_is_refused(tmp_path):
     threshold, kept = 10, 0
     with pytest.raises(ValueError, match="method has changed"):
         extend()
-    kept = 1
+    kept, weights = 1, None
+    with pytest.raises(ValueError, match="another weights"):
+        extend()
+    weights = 1
     assert len(extend()) == 9
     manifest = tmp_path / "manifest.json"
     manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"library_version": "0.0.1"}))
@@ -206,6 +209,7 @@ def test_rows_in_hand_are_kept_when_the_run_stops(tmp_path, error):
     ("arguments", "message"),
     [
         ({"count": 0}, "count must be at least 1"),
+        ({"count": 10**6}, "shard_size must be at least 20"),
         ({"device": 5}, "no parameter 'device'; its parameters are devices"),
         ({"time_limit": 5}, "no parameter 'time_limit'"),
         ({"devices": (50, 20)}, "devices must run from low to high"),

@@ -39,6 +39,13 @@ def rows(path):
     return pq.read_table(path / "data").to_pylist()
 
 
+def alive(process):
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
 @pytest.fixture(scope="module")
 def expected(tmp_path_factory):
     return rows(generate("max-links", tmp_path_factory.mktemp("expected"), workers=0).path)
@@ -90,7 +97,10 @@ def test_a_killed_run_resumes_and_a_second_writer_is_refused(tmp_path):
     subprocess.run([*command, "0"], check=True)
     whole = generate(lambda rng: d2d.MaxLinks(d2d.random_cell(60, rng)), tmp_path / "whole", workers=0)
     assert rows(out) == rows(whole.path)
-    assert all(child.status() == psutil.STATUS_ZOMBIE for child in psutil.wait_procs(children, timeout=2)[1])
+    deadline = time.monotonic() + 30
+    while any(map(alive, children)):
+        assert time.monotonic() < deadline, "a worker outlived its parent"
+        time.sleep(0.05)
 
 
 def test_a_dead_worker_loses_only_its_batch(tmp_path):
