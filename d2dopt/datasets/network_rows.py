@@ -60,9 +60,8 @@ def radio_columns(network: Network) -> Row:
         row["height_m"] = paths.height
     if isinstance(paths, Geometry) and type(paths.channel) in CHANNELS:
         row |= channel_columns(paths.channel)
-        if cell.base_xy is not None and paths.height is None and network.devices:
-            gain = paths.channel(distances(cell.base_xy[None], paths.xy[:1])).item()
-            return row | {"base_power_dbm": _decibels(1e3 * cell.interference_w[0] / gain)}
+        if (power_w := _base_power_w(paths, cell)) is not None:
+            return row | {"base_power_dbm": _decibels(1e3 * power_w)}
     else:
         row["channel"] = "link_gains" if isinstance(paths, Measured) and paths.first_receiver else "device_gains"
         row["gain"] = gain_matrix(network).flatten()
@@ -149,6 +148,18 @@ def paired(row: Row, first: str, second: str) -> np.ndarray | None:
 def square(flat: np.ndarray) -> np.ndarray:
     size = math.isqrt(len(flat))
     return flat.reshape(size, size)
+
+
+def _base_power_w(paths: Geometry, cell: Cell) -> float | None:
+    """The base station's power, if that and the positions give the whole cell. Otherwise its gains must be stored."""
+    if cell.base_xy is None or cell.user_xy is None or paths.height is not None or not cell.interference_w.any():
+        return None
+    places = np.concatenate([paths.xy, cell.user_xy])
+    gain = paths.channel(distances(np.concatenate([cell.base_xy[None], cell.user_xy]), places))
+    power_w = cell.interference_w[0] / gain[0, 0]
+    expected = np.concatenate([power_w * gain[0], gain[1:, : len(paths.xy)].ravel()])
+    actual = np.concatenate([cell.interference_w, cell.user_signal_w, cell.user_gain.ravel()])
+    return power_w if (abs(actual - expected) <= 1e-13 * expected).all() else None
 
 
 def _dbm(watts: np.ndarray) -> ArrayLike:

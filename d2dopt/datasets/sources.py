@@ -17,6 +17,8 @@ from d2dopt.datasets.columns import COLUMNS, MAX_LINKS, MIN_AGE, SCENARIO_COLUMN
 from d2dopt.datasets.network_rows import CHANNELS, Row, channel_columns, layout_columns
 from d2dopt.datasets.ranges import Choice, Uniform, as_range, described
 from d2dopt.datasets.rows import PROBLEMS, kind_of, problem_columns, require_storable
+from d2dopt.radio.network import Network
+from d2dopt.radio.paths import Geometry
 from d2dopt.radio.scenarios import random_cell, random_pairs
 
 _SCENARIOS: dict[str, Callable[..., Any]] = {MAX_LINKS: random_cell, MIN_AGE: random_pairs}
@@ -88,7 +90,9 @@ class Custom:
         if kind_of(problem) != self.kind:
             raise ValueError(f"a dataset holds one kind of problem: this one is {kind_of(problem)}, not {self.kind}")
         row = problem_columns(problem)
-        if check:
+        # Rebuilding costs as much as a small label, so ordinary networks get a sample and the user's own code all.
+        network = problem.network
+        if check or type(network) is not Network or (isinstance(network.paths, Geometry) and "gain" in row):
             require_storable(problem, row)
         return problem, row
 

@@ -48,6 +48,11 @@ def with_required(rng):
     return d2d.MaxLinks(network, weights=rng.random(8), required=d2d.MaxLinks(network).candidates[:1])
 
 
+def with_shadowed_cell(rng):
+    network = cell(rng)
+    return d2d.MaxLinks(replace(network, cell=network.cell._replace(user_gain=network.cell.user_gain / 2)))
+
+
 HEIGHTS = {"base_height_m": 25, "cellular_height_m": 1.5}
 GENERATORS = {
     "several cellular users": lambda rng: d2d.MaxLinks(cell(rng, cellular_noise_dbm=[-90, -95, -99]), 3, [1, 2, 3]),
@@ -58,6 +63,7 @@ GENERATORS = {
     "given links": lambda rng: d2d.MaxLinks(cell(rng, links=[(5, 1), (1, 2), (9, 3)]), [-40, -30, -35], weights=2),
     "margins": lambda rng: d2d.MaxLinks(cell(rng, direct_gain_db=4), -5, 0, margin_db=2, max_outage=0.3),
     "required links": with_required,
+    "edited cell": with_shadowed_cell,
     "names": lambda rng: d2d.MaxLinks(cell(rng, names=[f"=é{number}" for number in range(30)]), 0),
     "heights": lambda rng: d2d.MaxLinks(cell(rng, height_m=rng.uniform(1, 30, 30), **HEIGHTS), 0),
     "own channel": lambda rng: d2d.MaxLinks(cell(rng, channel=own_channel, direct_gain_db=3), 0),
@@ -132,15 +138,14 @@ class Variant(d2d.MaxLinks):
     pass
 
 
-def with_shadowed_cell(rng):
-    network = cell(rng)
-    return d2d.MaxLinks(replace(network, cell=network.cell._replace(user_gain=network.cell.user_gain / 2)))
+class OwnNetwork(d2d.Network):
+    pass
 
 
 @pytest.mark.parametrize(
     ("generator", "message"),
     [
-        (with_shadowed_cell, "problem.network.cell.user_gain cannot be stored"),
+        (lambda rng: d2d.MaxLinks(OwnNetwork(**vars(cell(rng)))), "problem.network cannot be stored"),
         (lambda rng: d2d.MaxLinks(cell(rng, channel=lambda d: rng.random(d.shape))), "paths.gain cannot be stored"),
         (lambda rng: d2d.MaxLinks(d2d.random_cell(6000, rng, channel=own_channel)), "gain matrix .* at most 5,000"),
         (lambda rng: Variant(cell(rng)), "MaxLinks or a MinAge, got Variant"),
@@ -152,6 +157,14 @@ def test_what_cannot_be_stored_is_refused_at_once(tmp_path, generator, message):
     with pytest.raises((ValueError, TypeError), match=message):
         datasets.generate(generator, tmp_path / "set", count=5, workers=0)
     assert not (tmp_path / "set").exists()
+
+
+def test_a_rare_random_channel_is_refused_too(tmp_path):
+    def generator(rng, instance):
+        return d2d.MaxLinks(pairs(rng, channel=(lambda d: rng.random(d.shape)) if instance == 37 else own_channel))
+
+    with pytest.raises(ValueError, match=r"(?s)cannot be stored.*at instance 37"):
+        datasets.generate(generator, tmp_path, count=50, workers=0)
 
 
 def test_kinds_do_not_mix(tmp_path):
