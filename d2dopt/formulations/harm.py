@@ -122,7 +122,7 @@ class Harm:
             i, j = victims[first : first + len(out)].ravel(), culprits[first : first + len(out)].ravel()
             gain = self.network.paths.along(np.column_stack([self.links[j, 0], self.links[i, 1]]))
             ratio = np.minimum(gain * self._power_w[j] * self.sensitivity[i] * (i != j), _LARGEST_RATIO)
-            out.flat = ratio / (1 + ratio)
+            out[:] = (ratio / (1 + ratio)).reshape(out.shape)
 
         return _filled(victims.shape, write)
 

@@ -141,7 +141,7 @@ def _advance(
             i = following
         _write_spared(harm_by_sender, senders, active, spared)
         for n in range(active):
-            i = np.int64(senders[n])
+            i = int(senders[n])
             ready = slot + 1
             if rng.random() < clear[i] * spared[i]:
                 born = slot

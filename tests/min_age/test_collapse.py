@@ -44,7 +44,7 @@ def test_the_guard_gives_up_little(rate):
     assert simulated(problem, result.solution) < 1.15 * result.bound
 
 
-def test_the_simulation_catches_what_the_model_of_pairs_misses():
+def test_a_chain_of_one_way_jammers_is_guarded():
     # Link 2 jams link 1 in bursts, and link 0 hurts only in those.
     power = np.array([[1, 0.33, 0], [1e6, 1, 1e4], [1e-3, 0, 1]])
     case = Case(power, noise=1.0, sinr_db=[5.6, -20, -9], arrival_rate=0.025)

@@ -139,7 +139,7 @@ def _iterate(
 
     The first passes are over `rough`, if it is given. Only exact passes count for the point and the bound.
     """
-    links, first = len(weight), np.int64(0)  # A literal 0 would compile `price_rows` once more.
+    links, first = len(weight), len(weight) * 0  # A literal 0 would compile `price_rows` once more.
     rows, single = np.empty(best.shape), np.empty((2, links), np.float32)
     point = Point(rows[0], rows[1], rows[2], rows[3], rows[4])
     rough_point = Point(single[0], rows[1], rows[2], rows[3], single[1])
