@@ -1,0 +1,129 @@
+"""The heaviest slot under the relaxation's prices, with a proof, by Russian doll search.
+
+The links are taken one at a time, and the optimum among those taken so far bounds every later branch that has only
+them left. Sweeping across the network makes each of these sets a compact region, so the bounds grow slowly and prune
+hard. The prices make a great many slots equally heavy, which defeats bounds from linear programs: on them this is
+orders of magnitude faster than the branch and cut of MaxLinks.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from d2dopt.compiled import inner_kernel, kernel
+from d2dopt.solvers.max_links.table import Table
+
+_KEPT_SLOTS = 40
+_ROOM = 1 + 1e-9  # Rounding must not hide a slot from the proof.
+
+
+class _State(NamedTuple):
+    """The path of the depth-first search. The first index is the depth, which is the number of links chosen."""
+
+    offered: np.ndarray  # [depth, place]: the later links that fit beside the chosen ones.
+    room: np.ndarray  # [depth, place]: what each would have left of its budget.
+    rest: np.ndarray  # [depth, place]: the weight on offer from that place on.
+    count: np.ndarray
+    place: np.ndarray  # The next one to try.
+    value: np.ndarray
+    row: np.ndarray  # The budgets in force: the cellular users', then the chosen links'.
+    left: np.ndarray  # [depth, row]
+    optimum: np.ndarray  # Among the links from each one on.
+    kept: np.ndarray  # The latest slots that weigh over the floor, as masks.
+    totals: np.ndarray  # The depth, the link last taken, and the slots over the floor.
+
+
+class HeaviestSlot:
+    """Searches in slices, so that the caller keeps control of time and of Ctrl-C."""
+
+    def __init__(self, table: Table, floor: float) -> None:
+        size, users = len(table.weight), len(table.cellular)
+        self._order = order = _sweep(table.harm)
+        self._floor, self._weight, self._harm = floor, table.weight[order], table.harm[np.ix_(order, order)]
+        self._suffered = np.concatenate([table.cellular[:, order], self._harm.T]).copy()
+        path = (size + 1, size + 1)
+        self._state = state = _State(
+            np.zeros(path, np.int32), np.zeros(path), np.zeros(path), np.zeros(size + 1, np.int64),
+            np.zeros(size + 1, np.int64), np.zeros(size + 1), np.arange(users + size), np.zeros((size + 1, users + size)),
+            np.zeros(size + 1), np.zeros((_KEPT_SLOTS, size), np.bool_), np.array([0, size, 0]),
+        )  # fmt: skip
+        state.offered[0], state.room[0], state.left[0], state.count[0] = np.arange(size + 1), _ROOM, _ROOM, size
+
+    @property
+    def value(self) -> float:
+        """The heaviest so far, which is the optimum once `finished`."""
+        return float(self._state.optimum[self._state.totals[1]])
+
+    @property
+    def finished(self) -> bool:
+        return not self._state.totals[:2].any()
+
+    @property
+    def slots(self) -> list[np.ndarray]:
+        return [self._order[mask] for mask in self._state.kept[: self._state.totals[2]]]
+
+    def run(self, work: float) -> float:
+        return 1e-9 * _search(self._harm, self._suffered, self._weight, self._floor, self._state, 1e9 * work)
+
+
+def _sweep(harm: np.ndarray) -> np.ndarray:
+    """An order that crosses the network from side to side, with no need for positions: by the Fiedler vector."""
+    closeness = np.minimum(harm, 1) + np.minimum(harm.T, 1) + 1e-9
+    scale = closeness.sum(axis=1) ** -0.5
+    vectors = np.linalg.eigh(closeness * scale * scale[:, None])[1]
+    return np.argsort(vectors[:, max(len(harm) - 2, 0)] * scale)
+
+
+@inner_kernel
+def _choose(harm: np.ndarray, suffered: np.ndarray, weight: np.ndarray, state: _State, depth: int) -> None:
+    """Choose the next link on offer at `depth`, and list at the next depth the later ones that still fit."""
+    users, at, deeper, found = len(suffered) - len(harm), state.place[depth], depth + 1, 0
+    link, own_room = state.offered[depth, at], state.room[depth, at]
+    offered, room = state.offered[deeper], state.room[deeper]
+    for later in range(at + 1, state.count[depth]):
+        offered[found] = other = state.offered[depth, later]
+        room[found] = state.room[depth, later] - harm[link, other]
+        found += (room[found] >= 0) & (suffered[users + link, other] <= own_room)
+    for k in range(users + depth):
+        shares, before, found = suffered[state.row[k]], found, 0
+        state.left[deeper, k] = left = state.left[depth, k] - shares[link]
+        for later in range(before):
+            offered[found], room[found] = offered[later], room[later]
+            found += shares[offered[later]] <= left
+    state.rest[deeper, found] = total = 0.0
+    for later in range(found - 1, -1, -1):
+        total += weight[offered[later]]
+        state.rest[deeper, later] = total
+    state.row[users + depth], state.left[deeper, users + depth] = users + link, own_room
+    state.place[depth], state.place[deeper] = at + 1, 0
+    state.count[deeper], state.value[deeper] = found, state.value[depth] + weight[link]
+
+
+@kernel
+def _search(
+    harm: np.ndarray, suffered: np.ndarray, weight: np.ndarray, floor: float, state: _State, allowed: float
+) -> float:
+    """`suffered` is ``[row, culprit]``. Returns the nanoseconds that the operations done are taken to cost."""
+    users, depth, root, work = len(suffered) - len(harm), state.totals[0], state.totals[1], 0.0
+    while work < allowed and (depth or root):
+        if not depth:
+            root -= 1
+            state.place[0], state.optimum[root] = root, state.optimum[root + 1]
+        at = state.place[depth]
+        ahead = min(state.rest[depth, at], state.optimum[state.offered[depth, at]])
+        if depth and state.value[depth] + ahead <= state.optimum[root]:
+            depth -= 1
+            continue
+        _choose(harm, suffered, weight, state, depth)
+        work += 40 + 3 * (state.count[depth] - at) + 2 * (users + depth) * (state.count[depth + 1] + 4)
+        depth += 1
+        state.optimum[root] = max(state.optimum[root], state.value[depth])
+        if state.value[depth] > floor:
+            newest = state.totals[2] % len(state.kept)
+            for link in range(len(harm)):
+                state.kept[newest, link] = False
+            for k in range(depth):
+                state.kept[newest, state.row[users + k] - users] = True
+            state.totals[2] += 1
+    state.totals[0], state.totals[1] = depth, root
+    return work
