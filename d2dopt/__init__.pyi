@@ -25,6 +25,7 @@ from .simulation.statistics import Simulation as Simulation
 from .simulation.threshold_access import threshold_access as threshold_access
 from .solvers.explain import explain as explain
 from .solvers.frame.frame import Frame as Frame
+from .solvers.frame.solve import solve_frame as solve_frame
 from .solvers.pareto import pareto_front as pareto_front
 from .solvers.result import Result as Result
 from .solvers.result import SolverError as SolverError
