@@ -104,7 +104,7 @@ def large(
 
 
 def large_power_law() -> Rows:
-    return large(((d2d.PowerLaw(4), 1e-6, 2), (d2d.PowerLaw(3.76), 1e-6, 2)))
+    return large(((d2d.PowerLaw(3.76), 1e-6, 2),))
 
 
 def simulated(problem: d2d.MinAge, policy: Any, slots: int = 40_000) -> float:

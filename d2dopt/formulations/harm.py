@@ -9,9 +9,9 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from d2dopt.compiled import kernel
-from d2dopt.radio.channels import ITU1411, PowerLaw
+from d2dopt.radio.channels import ITU1411, PowerLaw, gain_at
 from d2dopt.radio.network import Network
-from d2dopt.radio.paths import Geometry, Measured
+from d2dopt.radio.paths import Geometry, Measured, distances
 
 LARGE_LINKS = 5_000  # Past this many links from positions, whatever can do without the matrix does.
 MAX_MATRIX_LINKS = 20_000
@@ -128,14 +128,16 @@ class Harm:
 
     def _write_rows(self, first: int, out: np.ndarray) -> None:
         paths, rows = self.network.paths, slice(first, first + len(out))
+        terms = self._power_w, self.sensitivity[rows], first, out
         if isinstance(paths, Measured) and paths.first_receiver == len(self.links):  # Already link by link.
-            _from_gains(paths.gain[rows], self._power_w, self.sensitivity[rows], first, out)
-        elif isinstance(paths, Geometry) and paths.height is None and (law := self._simple_law):
-            receivers = paths.xy[self.links[rows, 1]]
-            _from_positions(receivers, self._senders_xy, *law, self._power_w, self.sensitivity[rows], first, out)
+            _from_gains(paths.gain[rows], *terms)
+        elif not isinstance(paths, Geometry) or paths.height is not None:
+            _from_gains(paths.between(self.links[rows, 1], self.links[:, 0]), *terms)
+        elif law := self._simple_law:
+            _from_positions(paths.xy[self.links[rows, 1]], self._senders_xy, *law, *terms)
         else:
-            gain = paths.between(self.links[rows, 1], self.links[:, 0])
-            _from_gains(gain, self._power_w, self.sensitivity[rows], first, out)
+            distance = distances(paths.xy[self.links[rows, 1]], self._senders_xy.T)
+            _from_gains(gain_at(paths.channel, distance), *terms)
 
     @cached_property
     def _power_w(self) -> np.ndarray:
@@ -143,6 +145,7 @@ class Harm:
 
     @cached_property
     def _senders_xy(self) -> np.ndarray:
+        """A row of x and a row of y, over which loops vectorise."""
         return np.asarray(self.network.xy)[self.links[:, 0]].T.copy()
 
     @cached_property

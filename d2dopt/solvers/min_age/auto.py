@@ -17,6 +17,7 @@ from d2dopt.solvers.result import Proposal
 
 _POLISH_SWEEPS = 100
 _POLISH_TOL = 1e-5
+_CAP_SHAPE_TOL = 1e-5  # Below rate 1, the optimum for full buffers only shapes the cap.
 _CAP_GAIN = 1.01  # The stress model overrates congestion, so it must see this much gain to impose a cap.
 
 
@@ -27,8 +28,8 @@ def auto(problem: MinAge, options: Options) -> Proposal:
 def _solve(problem: MinAge, start: np.ndarray | None, options: Options) -> Proposal:
     saturated = problem if problem.arrival_rate == 1 else problem.at(arrival_rate=1)
     searched = _search(saturated, start, options) if problem.age_weight < 1 else None
-    field = near_field(problem)
-    optimum = _least_age(saturated, field, _first_activity(problem, field, start), options)
+    field, tol = near_field(problem), options.tol if problem.arrival_rate == 1 else _CAP_SHAPE_TOL
+    optimum = _least_age(saturated, field, _first_activity(problem, field, start), options._replace(tol=tol))
     safe = proposed = optimum.point.activity  # Whatever the arrival rate, it costs at most `idle_slots` more.
     if problem.arrival_rate < 1:
         optimum = _least_age(problem, optimum.field, 1 / (1 / safe + problem.idle_slots / 2), options)
