@@ -14,7 +14,7 @@ from d2dopt.compiled import inner_kernel, kernel
 from d2dopt.solvers.max_links.table import Table
 from d2dopt.solvers.options import Budget
 
-_HOT, _COLD = 0.17, 0.02  # Temperatures, in mean weights.
+_HOT, _COLD = 0.13, 0.015  # Temperatures, in mean weights.
 _MOST_EJECTED = 3
 _FULL = 1 - 1e-9  # Loads are updated by differences, so they carry rounding.
 _MOVES_PER_PRICE_STEP = 16
@@ -39,7 +39,7 @@ class Annealer:
     """Anneals in slices, so that the caller keeps control of time and of Ctrl-C."""
 
     def __init__(self, table: Table, seed: int, start: np.ndarray) -> None:
-        self.table, self.seed, self._state = table, seed, _first_state(table, start)
+        self.table, self._state, self._random = table, _first_state(table, start), np.array([seed], np.uint64)
 
     @property
     def best(self) -> np.ndarray:
@@ -57,14 +57,14 @@ class Annealer:
     def cool(self, sweeps: float, budget: Budget) -> Iterator[float]:
         """Cool once, trying each link `sweeps` times, or faster if the budget requires. Yields each slice's work."""
         size, allowed = len(self.table.weight), budget.left
-        moves, stage, work_per_move = sweeps * size, 0.0, 1e-9 * (60 + 0.1 * size)
+        slowdown = max(1.0, size / 2500)  # Large tables do not fit in cache.
+        moves, stage, work_per_move = sweeps * size, 0.0, 1e-9 * slowdown * (60 + 0.1 * size)
         while stage < 1 and size and allowed > 0:
             count = max(1, math.ceil(min(_WORK_PER_SLICE / work_per_move, (1 - stage) * moves)))
             reached = stage + count / moves
             hot, cold = (_HOT * (_COLD / _HOT) ** min(at, 1.0) for at in (stage, reached))
             pace = min(0.5, _MOVES_PER_PRICE_STEP / size * max(0.05, 5 / sweeps))
-            self.seed = (self.seed * 6364136223846793005 + 1442695040888963407) % 2**63
-            work = 1e-9 * _anneal(self.table, self._state, count, hot, cold, pace, self.seed)
+            work = 1e-9 * slowdown * _anneal(self.table, self._state, count, hot, cold, pace, self._random)
             yield work
             # The clock has a say only once it is well ahead, so that runs within their limit repeat exactly.
             spent = 1 - budget.left / allowed if allowed < math.inf else 0.0
@@ -114,13 +114,13 @@ def _keep_as_best(state: _State) -> None:
 
 
 @kernel
-def _anneal(table: Table, state: _State, moves: int, hot: float, cold: float, pace: float, seed: int) -> float:
+def _anneal(table: Table, state: _State, moves: int, hot: float, cold: float, pace: float, stream: np.ndarray) -> float:
     """Returns the nanoseconds that the operations done are taken to cost."""
     weight, counts, values, spent, price = table.weight, state.counts, state.values, state.spent, state.price
     size, users, mean_weight, work = len(weight), len(price), 0.0, 0.0
     for link in range(size):
         mean_weight += weight[link] / size
-    random, temperature, cooling = np.uint64(seed), hot * mean_weight, (cold / hot) ** (1 / moves)
+    random, temperature, cooling = stream[0], hot * mean_weight, (cold / hot) ** (1 / moves)
     for move in range(moves):
         for user in range(users if move % _MOVES_PER_PRICE_STEP == 0 else 0):
             pressure = min(1.0, max(-1.0, (spent[user] - 1) * (counts[0] + 1)))
@@ -150,6 +150,7 @@ def _anneal(table: Table, state: _State, moves: int, hot: float, cold: float, pa
             better &= spent[user] <= _FULL
         if better:
             _keep_as_best(state)
+    stream[0] = random
     return work
 
 

@@ -12,7 +12,7 @@ from d2dopt.formulations.max_links import MaxLinks
 from d2dopt.solvers.max_links.dominance import undominated
 from d2dopt.solvers.max_links.incumbent import Incumbent
 from d2dopt.solvers.max_links.pursue import prove
-from d2dopt.solvers.max_links.table import WORK_PER_ENTRY, make_table
+from d2dopt.solvers.max_links.table import WORK_PER_ENTRY, best_by_sender, make_table
 from d2dopt.solvers.options import Budget
 
 _MOST_PRESOLVE_ENTRIES = 6_000_000
@@ -23,8 +23,7 @@ def regional_bound(problem: MaxLinks, price: np.ndarray, budget: Budget, seed: i
     terms, senders = problem.terms, problem.terms.links[:, 0]
     profit = terms.weight - (price @ problem.cellular_share)[senders]
     gaining = np.flatnonzero(profit > 0)
-    best_of_sender = np.zeros(problem.network.devices)
-    np.maximum.at(best_of_sender, senders[gaining], profit[gaining])
+    best_of_sender = best_by_sender(problem, gaining, profit[gaining])
     links_of_sender = np.bincount(senders[gaining], minlength=len(best_of_sender))
     first_link = np.cumsum(links_of_sender) - links_of_sender
 

@@ -13,7 +13,9 @@ from d2dopt.solvers.options import Budget
 MAX_TABLE_ENTRIES = 64_000_000
 WORK_PER_ENTRY = 8e-9
 _SHARE_OF_BUDGET = 0.15
-_CELLULAR_OVERSUBSCRIPTION = 14.0
+_CELLULAR_OVERSUBSCRIPTION = 10.0
+_LINKS_PER_SENDER = 2
+_SECOND_LINK_DISCOUNT = 3.0
 
 
 class Table(NamedTuple):
@@ -88,19 +90,29 @@ def _fit_beside_required(problem: MaxLinks, positions: np.ndarray) -> np.ndarray
     return np.asarray(on_budgets.max(axis=0) <= 1)
 
 
+def best_by_sender(problem: MaxLinks, positions: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """For each device, the largest of the `values` of the candidates at `positions` that it sends, or zero."""
+    best = np.zeros(problem.network.devices)
+    np.maximum.at(best, problem.terms.links[positions, 0], values)
+    return best
+
+
 def _shortlist(problem: MaxLinks, positions: np.ndarray, room: int) -> np.ndarray:
     """The most promising links, among the senders that the cellular users could afford many times over."""
-    terms = problem.terms.take(positions)
-    senders, heaviest = terms.links[:, 0], np.zeros(problem.network.devices)
-    np.maximum.at(heaviest, senders, terms.weight)
+    heaviest = best_by_sender(problem, positions, problem.terms.weight[positions])
     useful = np.flatnonzero(heaviest)
     cost = problem.cellular_share[:, useful]
     cheapest_first = np.argsort(cost.sum(axis=0) / heaviest[useful])
     affordable = (np.cumsum(cost[:, cheapest_first], axis=1) <= _CELLULAR_OVERSUBSCRIPTION).all(axis=0)
-    positions = positions[np.isin(senders, useful[cheapest_first[affordable]], kind="table")]
+    senders = useful[cheapest_first[affordable]]
+    positions = positions[np.isin(problem.terms.links[positions, 0], senders, kind="table")]
+    room = min(room, max(_LINKS_PER_SENDER * len(senders), 2000))
     if len(positions) <= room:
         return positions
-    return np.sort(positions[np.argpartition(-promise(problem, positions), room)[:room]])
+    score = promise(problem, positions)
+    # A sender's second link adds far less than a new sender's first.
+    score[score < best_by_sender(problem, positions, score)[problem.terms.links[positions, 0]]] /= _SECOND_LINK_DISCOUNT
+    return np.sort(positions[np.argpartition(-score, room)[:room]])
 
 
 @kernel
