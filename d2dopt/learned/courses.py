@@ -15,7 +15,7 @@ from d2dopt.formulations.max_links import MaxLinks
 from d2dopt.formulations.min_age import MinAge
 from d2dopt.learned import examples
 from d2dopt.learned.dbn import DBN
-from d2dopt.learned.gnn import MAX_NODES, GraphNetwork
+from d2dopt.learned.gnn import SHORTLIST, GraphNetwork
 from d2dopt.learned.graph import Remainder
 from d2dopt.learned.objective import age_objective
 from d2dopt.learned.spatial import SpatialScheduler
@@ -69,8 +69,8 @@ def teach_gnn(model: GraphNetwork, data: examples.Data) -> Course:
     """With a random part of the label accepted, predict the rest of it."""
     held_out: list[Labelled] = []
     taught = list(_hold_out(examples.labelled(data), held_out, 200))
-    if (most := max(len(problem.candidates) for problem, _ in taught)) > MAX_NODES:
-        raise ValueError(f"data must hold problems of at most {MAX_NODES:,} candidates, got one of {most:,}")
+    if (most := max(len(problem.candidates) for problem, _ in taught)) > SHORTLIST:
+        raise ValueError(f"data must hold problems of at most {SHORTLIST:,} candidates, got one of {most:,}")
 
     def loss(rng: np.random.Generator, size: int) -> torch.Tensor:
         graphs, targets = [], []

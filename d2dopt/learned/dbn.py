@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from d2dopt import checks
+from d2dopt import checks, interrupts
 from d2dopt.formulations.max_links import MaxLinks
 from d2dopt.learned.inputs import groups, problems_of_kind, seeded
 from d2dopt.radio.paths import distances
@@ -54,6 +54,7 @@ class DBN(nn.Module):
         """One score per candidate: its sender's chance of being active."""
         return self.predict([problem])[0]
 
+    @interrupts.guarded()
     @torch.inference_mode()
     def predict(self, problems: Iterable[MaxLinks]) -> list[np.ndarray]:
         """The scores of many problems, computed together."""

@@ -24,8 +24,9 @@ LABEL_WORK = 0.03
 
 CELLS = "random_cell's defaults at {devices} devices"
 MIXED_CELLS = (
-    "random_cell with 80 to 320 devices; half of them varied in threshold (0 to 20 dB), path-loss exponent (2.5 to 4), "
-    "cellular users (0 to 3) and link weights; and a tenth as 30 to 200 given pairs"
+    "random_cell with 80 to 320 devices: 30% at the defaults, 25% with cellular thresholds of 10 to 20 dB, and 35% "
+    "varied in threshold (0 to 20 dB), path-loss exponent (2.5 to 4), cellular users (0 to 3) and link weights; "
+    "and 10% random_pairs with 30 to 200 links"
 )
 LAYOUTS = (
     f"random_pairs' defaults with 70 to 560 links at 0 dB, arrival rates from {LEAST_ARRIVAL_RATE:g} to 1 and "
@@ -36,8 +37,10 @@ LAYOUTS = (
 def mixed_cell(rng: np.random.Generator) -> MaxLinks:
     """One of `MIXED_CELLS`."""
     kind, devices = rng.random(), _log_uniform(rng, 80, 320)
-    if kind < 0.45:
+    if kind < 0.3:
         return MaxLinks(random_cell(devices, rng))
+    if kind < 0.55:  # The cellular user's budget binds first, as it does in a large cell.
+        return MaxLinks(random_cell(int(rng.integers(200, 321)), rng), cellular_sinr_db=rng.uniform(10, 20))
     sinr_db, exponent = rng.uniform(0, 20), rng.uniform(2.5, 4)
     if kind < 0.9:
         # A link's range moves with the threshold. Moving the devices' power with it keeps the candidates as many.

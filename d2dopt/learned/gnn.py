@@ -7,26 +7,28 @@ import numpy as np
 import torch
 from torch import nn
 
-from d2dopt import checks
+from d2dopt import checks, interrupts
 from d2dopt.formulations.max_links import MaxLinks
-from d2dopt.learned.graph import EDGE_KINDS, FEATURES, Graph, Remainder, load_per_weight
+from d2dopt.learned.graph import EDGE_KINDS, FEATURES, Graph, Remainder, lightest_first
 from d2dopt.learned.inputs import groups, problems_of_kind, seeded
 
-MAX_NODES = 2_000
+WINDOW = 1_500
+SHORTLIST = 4_000
 
-_PROBES = 64
-_OFFERS_PER_ACCEPTANCE = 40
+_LINKS_PER_ACCEPTANCE = 50
+_LOUDEST = 20  # Lets a cellular user make itself heard by links that each take a hundredth of its budget.
 
 
 class GraphNetwork(nn.Module):
     """A `MaxLinks` method for any size, weights and gains, since it sees only shares of interference budgets.
 
-    In each of `layers` rounds, every node sends `channels` numbers between 0 and 1 along each kind of edge of the
+    In each of `layers` rounds, every node sends `channels` positive numbers along each kind of edge of the
     `Graph`, and updates its `width` numbers from the logarithms of the sums that reach it. The result is each link's
     chance of belonging to the best completion of the schedule so far. The likeliest links are accepted, and the graph
     of what remains is scored again, until no link fits.
 
-    Of more than `MAX_NODES` candidates it schedules the least loaded, and the others follow in order of load.
+    The graph holds at most `WINDOW` links at a time, the lightest that still fit. Candidates past the lightest
+    `SHORTLIST` are not scored, and follow in order of load.
     """
 
     __name__ = "gnn"
@@ -48,6 +50,7 @@ class GraphNetwork(nn.Module):
         """
         return self.predict([problem], rescore=rescore)[0]
 
+    @interrupts.guarded()
     @torch.inference_mode()
     def predict(self, problems: Iterable[MaxLinks], *, rescore: bool = True) -> list[np.ndarray]:
         """The scores of many problems, of any sizes, computed together."""
@@ -69,7 +72,7 @@ class GraphNetwork(nn.Module):
         drafts = [_Draft(problem) for problem in problems]
         unfinished = drafts
         while unfinished := [draft for draft in unfinished if len(draft.remainder.offered)]:
-            logits = self.logits([draft.remainder.graph() for draft in unfinished])
+            logits = self.logits([draft.remainder.graph(WINDOW) for draft in unfinished])
             for draft, row in zip(unfinished, logits, strict=True):
                 draft.hear(row.cpu().double().sigmoid().numpy(), rescore)
             if not rescore:
@@ -85,7 +88,7 @@ class _Layer(nn.Module):
         self.update = nn.Linear(2 * width, width)
 
     def forward(self, state: torch.Tensor, edges: list[torch.Tensor]) -> torch.Tensor:
-        sent = self.send(state).sigmoid().view(len(state), EDGE_KINDS, -1).transpose(0, 1)
+        sent = _LOUDEST * (self.send(state) - 3).sigmoid().view(len(state), EDGE_KINDS, -1).transpose(0, 1)
         by_graph = sent.split([each.shape[1] for each in edges], dim=1)
         sums = torch.cat(list(map(torch.bmm, edges, by_graph)), dim=1).transpose(0, 1).flatten(1)
         return state + self.update(self.mix(torch.cat([state, torch.log(sums + 0.05)], dim=1)).relu())
@@ -95,22 +98,21 @@ class _Draft:
     """One problem's schedule in the making."""
 
     def __init__(self, problem: MaxLinks) -> None:
-        count = len(problem.candidates)
-        required = problem.locate(problem.required_links)
+        count, required = len(problem.candidates), problem.locate(problem.required_links)
         required = required[required >= 0]
-        self.among, self.chance = np.arange(count), np.zeros(count)
-        if count > MAX_NODES:
-            order = np.argsort(load_per_weight(problem, _PROBES), kind="stable")
-            self.among = np.union1d(order[:MAX_NODES], required)
-            self.chance[order] = -np.arange(count)
+        order = lightest_first(problem) if count > WINDOW else np.arange(count)
+        if len(required):
+            order = np.concatenate([required, order[~np.isin(order, required)]])
+        self.among, self.chance = order[:SHORTLIST], np.empty(count)
+        self.chance[order] = -np.arange(count)
         self.remainder = Remainder(problem, self.among)
-        self.remainder.accept(np.searchsorted(self.among, required))
+        self.remainder.accept(np.arange(len(self.among))[: len(required)])
 
     def hear(self, chance: np.ndarray, accept: bool) -> None:
-        offered = self.remainder.offered
+        offered = self.remainder.offered[: len(chance)]
         if accept:
-            # Far from the end, a few links at a time lose little and save most of the passes.
-            self.remainder.accept(offered[np.argsort(-chance)[: 1 + len(offered) // _OFFERS_PER_ACCEPTANCE]])
+            # Where many links are still to come, a few at a time lose little and save most of the passes.
+            self.remainder.accept(offered[np.argsort(-chance)[: 1 + int(chance.sum() / _LINKS_PER_ACCEPTANCE)]])
         else:
             self.chance[self.among[offered]] = chance
 

@@ -4,15 +4,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from d2dopt.compiled import kernel
+from d2dopt.compiled import inner_kernel, kernel
 from d2dopt.formulations.max_links import MaxLinks
 
 FEATURES = 8
 EDGE_KINDS = 3
 
+_SAMPLE = 1_000
+
 
 class Graph(NamedTuple):
-    """The nodes are the `offered` links that still fit, followed by the cellular users and the accepted links.
+    """The nodes are the `offered` links that still fit, then the cellular users and accepted links that they threaten.
 
     ``edges[0]`` marks the offered pairs that can no longer be on together. For the other pairs ``edges[1, i, j]`` is
     the share of node ``i``'s remaining budget that link ``j`` would use, and ``edges[2]`` is its transpose.
@@ -41,61 +43,62 @@ class Remainder:
 
     def accept(self, links: np.ndarray) -> None:
         """Accept those of `links` that fit in turn, and withdraw the offers that then no longer do."""
-        protected = np.concatenate([self.protected, links])
-        offered, count = _accept(self.share, self.load, self.offered, protected, len(self.protected))
-        self.offered, self.protected = self.offered[offered], protected[:count]
+        protected, remains = np.concatenate([self.protected, links]), np.empty(len(self.offered), bool)
+        count = _accept(self.share, self.load, self.offered, remains, protected, len(self.protected))
+        self.offered, self.protected = self.offered[remains], protected[:count]
 
-    def graph(self) -> Graph:
-        offered, nodes = len(self.offered), np.concatenate([self.offered, self.protected])
+    def graph(self, window: int | None = None) -> Graph:
+        """The graph of the first `window` offers, or of all."""
+        links = self.offered[:window]
+        at_most = self.load[self.protected] + self.share[self.protected[:, None], links].sum(axis=1)
+        offered, nodes = len(links), np.concatenate([links, self.protected[at_most > 1]])
         edges = np.zeros((EDGE_KINDS, len(nodes), len(nodes)), np.float32)
         _write_edges(self.share, np.maximum(1 - self.load[nodes], 1e-30), nodes, offered, edges[0], edges[1], edges[2])
-        weight = self.weight[self.offered]
+        weight = self.weight[links]
         relative = np.maximum(weight / max(weight.max(), 1e-300), 1e-3).astype(np.float32)
         features = np.zeros((len(nodes), FEATURES), np.float32)
         features[:, :3] = np.log(edges[:, :, :offered] @ relative + 0.1).T / 2
-        features[:, 3] = np.log(edges[2, :, offered:].sum(axis=1) + 0.01) / 2
-        features[:offered, 4] = np.log(edges[2, :offered, offered:].max(axis=1, initial=0) + 0.01) / 2
+        features[:, 3] = np.log(edges[2, :, offered:].sum(axis=1) + 0.001) / 2 + 1
+        features[:offered, 4] = np.log(edges[2, :offered, offered:].max(axis=1, initial=0) + 0.001) / 2 + 1
         features[:offered, 5] = np.log(relative)
         features[:offered, 6] = 1
         features[:, 7] = np.log(relative.sum()) / 2 - 2
         return Graph(features, edges, offered)
 
 
-def load_per_weight(problem: MaxLinks, probes: int) -> np.ndarray:
-    """Each candidate's shares given and received, each capped at 1, plus its cellular share, over its weight.
+def lightest_first(problem: MaxLinks) -> np.ndarray:
+    """The candidates in order of estimated load per unit of weight, without computing every share.
 
-    Shares are averaged over at most about `probes` evenly spaced candidates, which keeps the cost linear.
+    A sample gives the mean share between two links. A link is taken to cause and bear more of it, the more fragile
+    it is. To that comes its share of the cellular budget.
     """
     terms = problem.terms
-    sample = terms.take(slice(None, None, max(1, len(terms.links) // probes)))
-    load = problem.cellular_share.max(axis=0, initial=0)[terms.links[:, 0]]
-    for first in range(0, len(load), 4096):
-        block = slice(first, first + 4096)
-        received, given = problem.shares(terms.take(block), sample), problem.shares(sample, terms.take(block))
-        load[block] += np.minimum(received, 1).mean(axis=1) + np.minimum(given, 1).mean(axis=0)
-    return load / np.maximum(terms.weight / max(terms.weight.max(initial=0), 1e-300), 1e-100)
+    sample = terms.take(slice(None, None, 1 + len(terms.links) // _SAMPLE))
+    fragility = (np.argsort(np.argsort(-terms.bearable_w, kind="stable")) + 1) / len(terms.links)
+    load = 4 * np.minimum(problem.shares(sample, sample), 1).mean() * fragility
+    load += problem.cellular_share.max(axis=0, initial=0)[terms.links[:, 0]]
+    return np.argsort(-terms.weight / (load + 1e-12), kind="stable")
 
 
 @kernel
 def _accept(
-    share: np.ndarray, load: np.ndarray, offered: np.ndarray, protected: np.ndarray, count: int
-) -> tuple[np.ndarray, int]:
-    """Try the links of `protected` from `count` on, and close its gaps. Which offers remain, and the new count."""
+    share: np.ndarray, load: np.ndarray, offered: np.ndarray, remains: np.ndarray, protected: np.ndarray, count: int
+) -> int:
+    """Try the links of `protected` from `count` on, close its gaps, and mark the offers left. Returns the new count."""
     taken = np.zeros(share.shape[1], np.bool_)
     for turn in range(count, len(protected)):
         link = protected[turn]
-        if not taken[link] and _fits(share, load, protected, count, link):
+        if _fits(share, load, protected, count, link):
             protected[count], taken[link] = link, True
             count += 1
             for row in range(len(load)):
                 load[row] += share[row, link]
-    remains = np.empty(len(offered), np.bool_)
     for k in range(len(offered)):
         remains[k] = not taken[offered[k]] and _fits(share, load, protected, count, offered[k])
-    return remains, count
+    return count
 
 
-@kernel
+@inner_kernel
 def _fits(share: np.ndarray, load: np.ndarray, protected: np.ndarray, count: int, link: int) -> bool:
     fits = load[link] <= 1
     while fits and count:

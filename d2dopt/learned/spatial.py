@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from d2dopt import checks
+from d2dopt import checks, interrupts
 from d2dopt.compiled import kernel
 from d2dopt.formulations.min_age import MinAge
 from d2dopt.learned.inputs import groups, problems_of_kind, seeded
@@ -67,6 +67,7 @@ class SpatialScheduler(nn.Module):
         """One access probability per link."""
         return self.predict([problem])[0]
 
+    @interrupts.guarded()
     @torch.inference_mode()
     def predict(self, problems: Iterable[MinAge]) -> list[np.ndarray]:
         """The probabilities of many problems, of any sizes, computed together."""

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from tqdm import tqdm
 
-from d2dopt import checks
+from d2dopt import checks, interrupts
 from d2dopt.formulations.max_links import MaxLinks
 from d2dopt.learned import courses, rbm, storage
 from d2dopt.learned.dbn import DBN
@@ -38,12 +38,13 @@ class Plan(NamedTuple):
 
 
 DEFAULT_PLANS = {
-    "dbn": Plan(steps=10_000, batch_size=128, learning_rate=0.005, examples=50_000, pretrain_steps=1_000),
+    "dbn": Plan(steps=5_000, batch_size=128, learning_rate=0.005, examples=40_000, pretrain_steps=500),
     "gnn": Plan(steps=20_000, batch_size=8, learning_rate=0.003, examples=20_000),
     "spatial": Plan(steps=20_000, batch_size=4, learning_rate=0.01),
 }
 
 
+@interrupts.guarded()
 def train(
     model: Model,
     data: Data | None = None,
@@ -79,12 +80,13 @@ def train(
     run.resume(recipe)
     course, trained_on = _course(model, data, plan, _stream(seed, _EXAMPLES))
     run.expect({"examples_checksum": course.checksum})
-    model.record = {"trained_on": trained_on, **recipe, "examples_checksum": course.checksum, "history": run.history}
+    run.record = {"trained_on": trained_on, **recipe, "examples_checksum": course.checksum, "history": run.history}
 
     if not run.history:
         _pretrain(model, course, plan, seed)
         run.note(course.validate(), on_validation)
     for step in tqdm(range(run.step, plan.steps), "training", plan.steps, initial=run.step, unit="step", disable=None):
+        interrupts.check()
         rate = plan.learning_rate * min((step + 1) / (1 + _WARM_UP * plan.steps), 1 - step / plan.steps)
         run.descend(course.loss(_stream(seed, _STEPS, step), plan.batch_size), rate)
         if run.step * _VALIDATIONS // plan.steps > step * _VALIDATIONS // plan.steps:
@@ -92,6 +94,7 @@ def train(
         elif time.monotonic() > run.saved_at + _CHECKPOINT_SECONDS:
             run.save()
     model.load_state_dict(run.best)
+    model.record = run.record
     return model
 
 
@@ -149,6 +152,7 @@ class _Run:
     losses: list[float] = field(default_factory=list)  # Since the last validation.
     history: list[dict[str, float]] = field(default_factory=list)
     best: storage.Tensors = field(default_factory=dict)
+    record: dict[str, Any] = field(default_factory=dict)
     resumed: dict[str, Any] = field(default_factory=dict)  # The checkpoint's settings.
     saved_at: float = field(default_factory=time.monotonic)
 
@@ -177,7 +181,8 @@ class _Run:
             tensors = {f"weights/{name}": tensor for name, tensor in self.model.state_dict().items()}
             for number, moments in self.optimiser.state_dict()["state"].items():
                 tensors |= {f"{number}/{name}": tensor for name, tensor in moments.items()}
-            storage.write(self.checkpoint, self.model, self.best, tensors, step=self.step, losses=self.losses)
+            progress = {"record": self.record, "step": self.step, "losses": self.losses}
+            storage.write(self.checkpoint, self.model, self.best, tensors, **progress)
         self.saved_at = time.monotonic()
 
     def resume(self, recipe: dict[str, Any]) -> None:
