@@ -1,15 +1,18 @@
 """The ``d2dopt`` command."""
 
 import argparse
+import gc
 import importlib
+import io
 import os
 import re
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any, NoReturn
 
 import d2dopt as d2d
+from d2dopt import interrupts
 from d2dopt.cli.commands import COMMANDS
 
 FAILED, BAD_INPUT, INTERRUPTED, BROKEN_PIPE = 1, 2, 130, 141
@@ -19,7 +22,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status."""
     args = _parser().parse_args(argv)
     try:
-        with _compile_notice():
+        with _whole_process() if argv is None else nullcontext(), _compile_notice(), interrupts.guarded():
             args.run(args)
         sys.stdout.flush()
     except KeyboardInterrupt:
@@ -65,8 +68,21 @@ def _describe(error: Exception, args: argparse.Namespace) -> str:
         name = match[0].rstrip("= ")
         return f"--{name.replace('_', '-')} " if name in args else match[0]
 
-    line = " ".join(str(error).split()) or type(error).__name__
+    line = " ".join(" ".join([str(error), *getattr(error, "__notes__", ())]).split()) or type(error).__name__
     return re.sub(r"^\w+ (?=must )|(?<= )\w+=", as_flag, line)
+
+
+@contextmanager
+def _whole_process() -> Iterator[None]:
+    """Settings that suit a process which runs one command and ends."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(
+            errors="backslashreplace"
+        )  # A name that the terminal cannot show must not lose a result.
+    # Importing numba makes a great many lasting objects, which are costly to scan, on the way and at exit.
+    gc.set_threshold(100_000)
+    yield
+    gc.freeze()
 
 
 @contextmanager

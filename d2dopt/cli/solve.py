@@ -16,6 +16,7 @@ _FIELD: Flags = {
     "demand": flag(int, "SLOTS", "with --frame: the slots that each link needs (the table's, or 1)"),
 }
 _METHODS = {"max-links": "auto, milp, search or greedy", "min-age": "auto, iterative, aloha or adaptive_aloha"}
+_MODELS = {"max-links": "gnn, dbn", "min-age": "spatial"}
 _OUTPUT: Flags = {
     "json": switch("print the result's fields as JSON"),
     "out": flag(Path, "FILE", "save the result as .json or .csv; may be repeated", action="append"),
@@ -33,7 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         one_slot = name == "max-links"
         source.add_arguments(subcommand)
         flags.add(subcommand, "problem", flags.KINDS[name].problem | (_FIELD if one_slot else {}))
-        flags.add(subcommand, "solver", {"method": flag(str, "NAME", f"{_METHODS[name]} (auto)"), **flags.SOLVER})
+        flags.add(subcommand, "solver", _choice(name) | flags.SOLVER)
         flags.add(subcommand, "output", _OUTPUT | (_EXPLAIN if one_slot else {}))
         subcommand.set_defaults(**dict.fromkeys(_FIELD | _EXPLAIN))
 
@@ -67,14 +68,28 @@ def run(args: argparse.Namespace) -> None:
         print(*summary.lines(site, result), *(["", *reasons] if reasons else []), sep="\n")
 
 
+def _choice(kind: str) -> Flags:
+    return {
+        "method": flag(str, "NAME", f"{_METHODS[kind]} (auto)"),
+        "model": flag(str, "NAME|FILE", f"{_MODELS[kind]} or a trained model's file; with --method, its start"),
+    }
+
+
 def _solve(args: argparse.Namespace, problem: Any) -> Any:
     if args.demand is not None:
         raise ValueError("--demand needs --frame")
-    return d2d.solve(problem, args.method or "auto", seed=args.seed, **flags.given(args, flags.SOLVER))
+    method, options = args.method or "auto", flags.given(args, flags.SOLVER)
+    if args.model is not None:
+        from d2dopt import learned
+
+        is_file = bool(Path(args.model).suffix) or Path(args.model).is_file()
+        model = learned.load(args.model) if is_file else learned.pretrained(args.model)
+        method, options["start"] = (method, model) if args.method else (model, None)
+    return d2d.solve(problem, method, seed=args.seed, **options)
 
 
 def _solve_frame(args: argparse.Namespace, site: "d2d.Site", problem: Any) -> Any:
-    for name in ("method", "tol", "threads", *_EXPLAIN):
+    for name in ("method", "model", "tol", "threads", *_EXPLAIN):
         if getattr(args, name) is not None:
             raise ValueError(f"{flags.spelt(name)} does not apply to --frame")
     if args.demand is not None and site.demand is not None:

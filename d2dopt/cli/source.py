@@ -29,7 +29,7 @@ _PHYSICS: Flags = {
     "height_m": flag(float, "M", "antenna height, where the table gives none"),
 }
 # Each model's class and flags. For a user's file the first flag is required.
-_MODELS: dict[str, tuple[str, Flags]] = {
+CHANNELS: dict[str, tuple[str, Flags]] = {
     "power-law": (
         "PowerLaw",
         {
@@ -46,7 +46,7 @@ _MODELS: dict[str, tuple[str, Flags]] = {
         },
     ),
 }
-_MODEL_FLAGS: Flags = {name: settings for _, own in _MODELS.values() for name, settings in own.items()}
+_MODEL_FLAGS: Flags = {name: settings for _, own in CHANNELS.values() for name, settings in own.items()}
 _CHANNEL: Flags = {"channel": flag(str.lower, "MODEL", "how signals fade with distance: power-law or itu1411")}
 _SURVEY: Flags = {
     "missing_dbm": flag(float, "DBM", "the level of a pair that has no reading"),
@@ -108,9 +108,9 @@ def _channel(args: argparse.Namespace) -> dict[str, Any]:
         if settings:
             raise ValueError(f"{flags.spelt(min(settings))} needs --channel power-law or --channel itu1411")
         return {}
-    if args.channel not in _MODELS:
+    if args.channel not in CHANNELS:
         raise ValueError(f"channel must be power-law or itu1411, got {args.channel!r}; a number is --radio-channel N")
-    model, own = _MODELS[args.channel]
+    model, own = CHANNELS[args.channel]
     _refuse(settings.keys() - own, f"--channel {args.channel}")
     if args.file is not None and (needed := next(iter(own))) not in settings:
         raise ValueError(f"--channel {args.channel} needs {flags.spelt(needed)}")

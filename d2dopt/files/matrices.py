@@ -1,6 +1,6 @@
 """Square matrices: of RSSI in a sheet, and of linear gains in a ``.npy`` or ``.mat`` file."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,6 +15,7 @@ from d2dopt.files.survey import MAX_SURVEY_DEVICES, NO_READING, Survey, check_si
 from d2dopt.files.table import device_name
 
 ARRAYS = (".npy", ".mat")
+_SIDES_TRIED = 20
 
 
 class _Grid(NamedTuple):
@@ -32,7 +33,7 @@ def find_rssi_matrix(sheets: list[Sheet], rows: str | None) -> Survey | None:
     """A matrix with the devices' names along its top and side, along its top, or nowhere."""
     found = []
     for sheet in sheets:
-        if (grid := _grid_of(sheet)) and (block := _labelled_block(grid) or _bare_block(grid, sheet)):
+        if (grid := _grid_of(sheet)) and (block := _labelled_block(grid, sheet) or _bare_block(grid, sheet)):
             found.append((sheet, grid, block))
             if not sheet.name:
                 break
@@ -40,15 +41,14 @@ def find_rssi_matrix(sheets: list[Sheet], rows: str | None) -> Survey | None:
         raise ValueError(f"{found[0][0].label} and sheet {found[1][0].name!r} both hold a matrix: pass sheet=NAME")
     if not found:
         return None
-    sheet, grid, (names, row_order, codes) = found[0]
+    sheet, grid, (names, codes) = found[0]
     check_size(sheet.label, len(names))
-    codes = codes[row_order]
     np.fill_diagonal(codes, 0)
     dbm = np.array([_dbm(text) for text in grid.texts])[codes]
     if not (valid := is_reading(dbm)).all():
         row, column = np.argwhere(~valid)[0]
         raise ValueError(
-            f"{sheet.label}, row {grid.row_numbers[-len(names) :][row_order[row]]}, column {names[column]!r}: "
+            f"{sheet.label}, row {grid.row_numbers[row - len(names)]}, column {names[column]!r}: "
             f"{grid.texts[codes[row, column]]!r} {NO_READING}"
         )
     return Survey(sheet.label, names, _oriented(sheet.label, dbm, rows), np.full(len(names), np.nan))
@@ -130,19 +130,34 @@ def _grid_of(sheet: Sheet) -> _Grid | None:
     return _Grid(texts, codes, np.array(numbers)) if width > 1 else None
 
 
-_Block = tuple[list[str], np.ndarray, np.ndarray]  # The columns' names, the rows in that order, and the cells.
+_Block = tuple[list[str], np.ndarray]  # The devices' names, and the square of cells in their order.
 
 
-def _labelled_block(grid: _Grid) -> _Block | None:
+def _labelled_block(grid: _Grid, sheet: Sheet) -> _Block | None:
+    """A row and a column that hold the same names, in any order. Other columns are ignored if they hold no reading."""
+    width, is_level = grid.codes.shape[1], np.array([_dbm(text) < 0 for text in grid.texts])
     for top in range(min(HEADER_WITHIN, len(grid.codes) - 2)):
-        body, headings = grid.codes[top + 1 :], grid.codes[top]
-        names = grid.names(headings[headings > 0][-len(body) :])
-        if len(set(names)) != len(body):
+        if is_level[grid.codes[top]].any():
             continue
-        for side in range(body.shape[1] - len(body)):
-            labels = {name: row for row, name in enumerate(grid.names(body[:, side]))}
-            if labels.keys() == set(names) and not body[:, side + 1 + len(body) :].any():
-                return names, np.array([labels[name] for name in names]), body[:, side + 1 : side + 1 + len(body)]
+        body, on_top = grid.codes[top + 1 :], grid.names(grid.codes[top])
+        has_levels = is_level[body].any(axis=0)
+        for side in np.flatnonzero(~has_levels & body.any(axis=0))[:_SIDES_TRIED].tolist():
+            names = grid.names(body[:, side])
+            key = str.casefold if len({name.casefold() for name in names}) == len(names) else str
+            # R writes no heading over the names, so its header is one cell short.
+            short = side == 0 and not on_top[-2] and has_levels[-2]
+            headings = {at + short: key(name) for at, name in enumerate(on_top[:-1]) if at + short != side and name}
+            wanted, column_of = Counter(map(key, names)), {name: at for at, name in headings.items()}
+            if len(wanted.keys() & column_of) <= max(1, len(names) / 2):
+                continue
+            found = Counter(headings.get(at, "") for at in range(width) if has_levels[at] or headings.get(at) in wanted)
+            for name in wanted + found:
+                if (wanted[name], found[name]) != (1, 1):
+                    raise ValueError(
+                        f"{sheet.label}, row {grid.row_numbers[top]}: a matrix needs each name once along its top and "
+                        f"once down its side, but {name!r} is there {found[name]} and {wanted[name]} times"
+                    )
+            return names, body[:, [column_of[key(name)] for name in names]]
     return None
 
 
@@ -157,7 +172,7 @@ def _bare_block(grid: _Grid, sheet: Sheet) -> _Block | None:
         edges = np.array([_dbm(grid.texts[code]) for code in (*block[0, 1:], *block[1:, 0])])
         if (edges < 0).any() and not (edges > 0).any() and not any(_dbm(grid.texts[code]) < 0 for code in above):
             names = grid.names(above[above > 0])
-            return names if len(set(names)) == size else list(map(str, range(size))), np.arange(size), block
+            return names if len(set(names)) == size else list(map(str, range(size))), block
     return None
 
 

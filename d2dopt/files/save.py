@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import os
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -32,16 +33,20 @@ def save(result: Saveable, path: str | os.PathLike[str]) -> None:
         raise TypeError(f"result must be a Result, Schedule, Policy or Frame, got {type(result).__name__}")
     if path.suffix.lower() not in SUFFIXES:
         raise ValueError(f"path must end in .json or .csv, got {str(path)!r}")
-    data = (json.dumps(plain(result)) + "\n").encode() if path.suffix.lower() == ".json" else _csv(result)
-    # An earlier file is replaced whole or not at all.
-    partial = path.with_name(f".{path.name}.{os.getpid()}.part")
-    try:
-        partial.write_bytes(data)
-        partial.replace(path)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, str(path)) from None
-    finally:
-        partial.unlink(missing_ok=True)
+    if path.suffix.lower() == ".json":
+        _write(path, (json.dumps(plain(result)) + "\n").encode())
+    else:
+        save_table(*link_table(result), path)
+
+
+def save_table(headings: Iterable[str], rows: Iterable[Iterable[Any]], path: Path) -> None:
+    """Write a CSV file in which text stays text."""
+    text = io.StringIO()
+    csv.writer(text).writerow(map(_as_text, headings))
+    # Names are quoted too, or a spreadsheet that splits at semicolons could find a formula inside one.
+    csv.writer(text, quoting=csv.QUOTE_NONNUMERIC).writerows(map(_as_text, row) for row in rows)
+    # Excel needs a byte-order mark to show accents, and other programs do best without one.
+    _write(path, text.getvalue().encode("utf-8" if text.getvalue().isascii() else "utf-8-sig"))
 
 
 def link_table(result: Saveable) -> tuple[tuple[str, ...], list[tuple[Any, ...]]]:
@@ -68,13 +73,16 @@ def link_table(result: Saveable) -> tuple[tuple[str, ...], list[tuple[Any, ...]]
     return headings, [(name(tx), name(rx), *row) for (tx, rx), row in zip(links.tolist(), numbers, strict=True)]
 
 
-def _csv(result: Saveable) -> bytes:
-    (headings, rows), text = link_table(result), io.StringIO()
-    csv.writer(text).writerow(headings)
-    # Names are quoted too, or a spreadsheet that splits at semicolons could find a formula inside one.
-    csv.writer(text, quoting=csv.QUOTE_NONNUMERIC).writerows(map(_as_text, row) for row in rows)
-    # Excel needs a byte-order mark to show accents, and other programs do best without one.
-    return text.getvalue().encode("utf-8" if text.getvalue().isascii() else "utf-8-sig")
+def _write(path: Path, data: bytes) -> None:
+    """An earlier file is replaced whole or not at all."""
+    partial = path.with_name(f".{path.name}.{os.getpid()}.part")
+    try:
+        partial.write_bytes(data)
+        partial.replace(path)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from None
+    finally:
+        partial.unlink(missing_ok=True)
 
 
 def _as_text(cell: Any) -> Any:

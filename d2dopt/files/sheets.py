@@ -53,8 +53,8 @@ def text_of(cell: Any) -> str:
             return ""
         return str(int(cell)) if isinstance(cell, float) and cell.is_integer() else str(cell)
     if cell.isascii():
-        return cell.strip()
-    return unicodedata.normalize("NFC", cell).replace("\xa0", " ").strip().strip("\ufeff\u200b")
+        return cell.strip(" \t\r\n\x00")
+    return unicodedata.normalize("NFC", cell).replace("\xa0", " ").strip().strip("\ufeff\u200b\x00")
 
 
 def _read_bytes(path: Path) -> bytes:
@@ -100,7 +100,7 @@ def _workbook_sheets(path: Path) -> list[Sheet]:
     try:
         with CalamineWorkbook.from_path(path) as book:
             names = [sheet.name for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
-            grids = {name: book.get_sheet_by_name(name) for name in names}
+            grids = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in names}
     except CalamineError as error:
         raise ValueError(f"{path} cannot be read as a workbook: {error}") from None
     return [Sheet(f"{path}, sheet {name!r}", partial(_grid_rows, grid), name=name) for name, grid in grids.items()]

@@ -16,6 +16,8 @@ from d2dopt.files.sheets import text_of
 
 _LARGE = re.compile(r"(.x_)?[xy]|weight|demand")  # The columns whose values may reach the thousands.
 _GUARDED = re.compile(r"^'(?=[=+\-@])")  # How `save` keeps a name from being run as a formula.
+_WHOLE = re.compile(r"^(\d+)[.,]0$")  # One empty cell makes pandas write a whole column of ids this way.
+_TOTALS = re.compile(r"(grand )?(totals?|sum|mean|average):?", re.IGNORECASE)
 
 
 class Cells(NamedTuple):
@@ -68,6 +70,8 @@ class Table:
         words, codes = self.words(name)
         self.require(name, np.array([bool(word) for word in words], bool)[codes], "cannot name a device")
         self.require(name, np.array([word[:2] != "# " for word in words], bool)[codes], "is a comment: delete its row")
+        if _TOTALS.fullmatch(words[codes[-1]]):
+            self.require(name, np.arange(1, len(self) + 1) < len(self), "looks like a row of totals: delete it")
         return words, codes
 
     def choices(self, name: str, meanings: dict[str, Any], complaint: str) -> np.ndarray:
@@ -128,4 +132,5 @@ class Table:
 
 
 def device_name(cell: Any) -> str:
-    return _GUARDED.sub("", text_of(cell))
+    text = text_of(cell)
+    return text if text.isalnum() else _WHOLE.sub(r"\1", _GUARDED.sub("", text))

@@ -233,7 +233,8 @@ def _square(gain: ArrayLike) -> np.ndarray:
 
 
 def _linear(gain: np.ndarray) -> np.ndarray:
-    if gain.size and not 0 <= gain.min() <= gain.max() < np.inf:
+    # As unsigned integers, negative, infinite and NaN floats are the largest, so one pass finds any of them.
+    if gain.view(np.uint64).max(initial=0) >= np.array(np.inf).view(np.uint64):
         checks.require("gain", gain, np.isfinite(gain) & (gain >= 0), "finite and zero or more (linear, not dB)")
     return gain
 

@@ -44,8 +44,9 @@ class HeaviestSlot:
         path = (size + 1, size + 1)
         self._state = state = _State(
             np.zeros(path, np.int32), np.zeros(path), np.zeros(path), np.zeros(size + 1, np.int64),
-            np.zeros(size + 1, np.int64), np.zeros(size + 1), np.arange(users + size), np.zeros((size + 1, users + size)),
-            np.zeros(size + 1), np.zeros((_KEPT_SLOTS, size), np.bool_), np.array([0, size, 0]),
+            np.zeros(size + 1, np.int64), np.zeros(size + 1), np.arange(users + size),
+            np.zeros((size + 1, users + size)), np.zeros(size + 1), np.zeros((_KEPT_SLOTS, size), np.bool_),
+            np.array([0, size, 0]),
         )  # fmt: skip
         state.offered[0], state.room[0], state.left[0], state.count[0] = np.arange(size + 1), _ROOM, _ROOM, size
 

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from d2dopt import checks
+from d2dopt import checks, interrupts
 from d2dopt.compiled import clock
 from d2dopt.formulations.max_links import MaxLinks
 from d2dopt.formulations.schedule import Schedule
@@ -26,6 +26,7 @@ _PATIENCE = 1e-3
 _BOUNDING_PER_SEARCHING = 2
 
 
+@interrupts.guarded()
 def solve_frame(
     problem: MaxLinks,
     demand: ArrayLike | None = None,
@@ -63,9 +64,7 @@ def solve_frame(
 
 
 def _links_and_demand(problem: MaxLinks, demand: ArrayLike | None) -> tuple[np.ndarray, np.ndarray]:
-    if not isinstance(problem, MaxLinks):
-        raise TypeError(f"problem must be a MaxLinks, got {type(problem).__name__}")
-    if (links := problem.network.links) is None:
+    if (links := checks.instance("problem", problem, MaxLinks).network.links) is None:
         raise ValueError("a frame needs given links: build the network from pairs, or pass links=")
     slots = checks.non_negative("demand", 1 if demand is None else demand)
     slots = checks.one_each(
