@@ -42,12 +42,14 @@ def from_positions(xy: Any, users: Any, base: Any, sinr_db: float, weights: Any)
     return d2d.MaxLinks(d2d.Network.from_devices(xy, **physics, **around), sinr_db, weights=weights)
 
 
-def timed(solver: Callable[..., Any], cases: list[Case], **options: Any) -> tuple[list[Any], list[float]]:
+def timed(
+    solver: Callable[..., Any], cases: list[Case], clock: Callable[[], float] = time.perf_counter, **options: Any
+) -> tuple[list[Any], list[float]]:
     answers, seconds = [], []
     for case in cases:
-        began = time.perf_counter()
+        began = clock()
         answers.append(solver(case(), **options))
-        seconds.append(time.perf_counter() - began)
+        seconds.append(clock() - began)
     return answers, seconds
 
 
@@ -105,13 +107,6 @@ def milp(seed: int) -> Table:
         yield devices, *(ms(timed(d2d.solve, cases, **options)[1]) for options in runs)
 
 
-def anytime(seed: int) -> Table:
-    yield "Devices", "Links in 2 s", "Links in 60 s", "Bound in 60 s"
-    for devices in (500, 1000):
-        short, long = (timed(d2d.solve, [cell(devices, seed + k) for k in range(5)], time_limit=t)[0] for t in (2, 60))
-        yield devices, each(short), each(long), each(long, "bound")
-
-
 def gap(seed: int) -> Table:
     yield "500 devices, 30 s, two cores", "Links", "Bounds", "Mean gap"
     cases = [cell(500, seed + k) for k in range(5)]
@@ -120,12 +115,21 @@ def gap(seed: int) -> Table:
         yield name, each(answers), each(answers, "bound"), mean_gap(answers)
 
 
-def large(seed: int, limits: tuple[float, ...] = (10, 300)) -> Table:
-    yield "10,000 devices", "Links", "Bounds", "Mean gap", "Longest run", "Peak memory"
-    for limit in limits:
-        answers, seconds = timed(d2d.solve, [cell(10_000, seed + k) for k in range(5)], time_limit=limit)
-        peak = f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20:.2f} GB"
-        yield f"{limit} s", each(answers), each(answers, "bound"), mean_gap(answers), f"{max(seconds):.1f} s", peak
+def short_runs(seed: int) -> Table:
+    yield "Devices", "Time limit", "Links", "Bounds", "Mean gap", "Longest run", "Peak memory so far"
+    for devices, limit in ((500, 2), (1000, 2), (10_000, 10)):
+        answers, seconds = timed(d2d.solve, [cell(devices, seed + k) for k in range(5)], time_limit=limit)
+        cost = f"{max(seconds):.2f} s", f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20:.2f} GB"
+        yield f"{devices:,}", f"{limit} s", each(answers), each(answers, "bound"), mean_gap(answers), *cost
+
+
+def long_runs(seed: int, sizes: tuple[tuple[int, int], ...] = ((500, 60), (1000, 60), (10_000, 300))) -> Table:
+    """The yardstick for `short_runs`. Work limits make it the same on a busy machine."""
+    yield "Devices", "Work limit", "Links", "Bounds", "Processor seconds"
+    for devices, limit in sizes:
+        cases = [cell(devices, seed + k) for k in range(5)]
+        answers, seconds = timed(d2d.solve, cases, clock=time.process_time, work_limit=limit)
+        yield f"{devices:,}", limit, each(answers), each(answers, "bound"), ", ".join(f"{s:.0f}" for s in seconds)
 
 
 def limits(seed: int) -> Table:
@@ -165,7 +169,7 @@ def regimes(seed: int) -> Table:
         yield name, ms(fast), ms(slow), proved(ours, theirs), *outcome
 
 
-SECTIONS = {section.__name__: section for section in (large, proof, milp, anytime, gap, limits, regimes)}
+SECTIONS = {section.__name__: section for section in (short_runs, proof, milp, gap, limits, regimes, long_runs)}
 
 
 def main() -> None:

@@ -14,7 +14,7 @@ from d2dopt.compiled import inner_kernel, kernel
 from d2dopt.solvers.max_links.table import Table
 from d2dopt.solvers.options import Budget
 
-_HOT, _COLD = 0.13, 0.015  # Temperatures, in mean weights.
+_HOT, _COLD = 0.16, 0.015  # Temperatures, in mean weights.
 _MOST_EJECTED = 3
 _FULL = 1 - 1e-9  # Loads are updated by differences, so they carry rounding.
 _MOVES_PER_PRICE_STEP = 16
