@@ -114,8 +114,8 @@ def require_storable(problem: Any, row: Row) -> None:
     for name, part in _parts("problem", problem):
         if name not in rebuilt or not alike(part, rebuilt[name], 1e-12):
             raise ValueError(
-                f"{name} cannot be stored: it does not come back the same from the columns. Use no subclass of Network, "
-                "and give random gains as a matrix, not as a channel that draws them"
+                f"{name} cannot be stored: it does not come back the same from the columns. Use no subclass of "
+                "Network, and give random gains as a matrix, not as a channel that draws them"
             )
 
 
