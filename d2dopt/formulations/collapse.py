@@ -23,7 +23,7 @@ _DELIVERIES_PER_LINK = 8
 _MOST_SLOTS = 100_000
 _FEWEST_DELIVERIES = 200
 _WINDOWS = 12
-_FALLBACK_CAPS = 6
+_FALLBACK_CAPS = (0.8, 0.6, 0.4, 0.25, 0.12, 0.05, 0.01)  # Of the highest probability.
 
 
 class Guard:
@@ -36,14 +36,14 @@ class Guard:
         self.problem, self.field, self._spend = problem, field, spend
 
     def capped(
-        self, probabilities: np.ndarray, shape: np.ndarray | float, *, least: float = 0.0, gain: float = 1.0,
-        refinements: int = 2,
-    ) -> np.ndarray:  # fmt: skip
-        """The best ``min(probabilities, c * shape)`` over ``c >= least``.
+        self, probabilities: np.ndarray, *, floor: np.ndarray | float = 0.0, gain: float = 1.0, refinements: int = 2
+    ) -> np.ndarray:
+        """`probabilities` under the best common cap, which takes no link under its `floor`.
 
         Unless that lowers the objective by the factor `gain`, the result is `probabilities` itself.
         """
-        chosen, success = self._capped_by_model(probabilities, shape, least, gain, refinements)
+        floor = np.minimum(floor, probabilities)
+        chosen, success = self._capped_by_model(probabilities, floor, gain, refinements)
         if self.problem.arrival_rate == 1 or self.problem.harm.large or not self._spend(0):
             return chosen
         gain = max(gain, _LEAST_SIMULATED_GAIN)
@@ -55,24 +55,24 @@ class Guard:
         alarm = tolerated * _SHORT_RUN_NOISE
         if not slots or (simulated := self._rehearse(chosen, slots, alarm)) <= alarm:
             return chosen
-        top = max((chosen / shape).max(), least)
-        caps = np.geomspace(top, least or top / _CAP_STEP**_FALLBACK_CAPS, _FALLBACK_CAPS + 1)[1:]
-        values = [self._rehearse(np.minimum(chosen, cap * shape), slots) for cap in caps]
-        return np.minimum(chosen, caps[np.argmin(values)] * shape) if gain * min(values) < simulated else chosen
+        top = chosen[chosen > floor].max(initial=0.0)
+        candidates = [_under(chosen, top * share, floor) for share in _FALLBACK_CAPS]
+        values = [self._rehearse(candidate, slots) for candidate in candidates]
+        return candidates[np.argmin(values)] if gain * min(values) < simulated else chosen
 
     def _capped_by_model(
-        self, probabilities: np.ndarray, shape: np.ndarray | float, least: float, gain: float, refinements: int
+        self, probabilities: np.ndarray, floor: np.ndarray, gain: float, refinements: int
     ) -> tuple[np.ndarray, np.ndarray]:
         """A scan down from no cap, then golden sections, in the logarithm of the cap. Also returns the success."""
-        step, top = math.log(_CAP_STEP), math.log(max((probabilities / shape).max(), least, 1e-200))
-        bottom = math.log(least) if least else top - 100
+        step, top = math.log(_CAP_STEP), math.log(probabilities[probabilities > floor].max(initial=1e-100))
+        bottom = min(top, math.log(max(floor.min(), 1e-100)))
         best_level, best, best_success = top, probabilities, self._stressed(probabilities)
         value = self._objective(best, best_success) / gain
 
         def promising(level: float) -> bool:
             """Keep this cap if it is the best so far. False if it and all lower ones lose even without interference."""
             nonlocal best_level, best, best_success, value
-            lower = np.minimum(probabilities, math.exp(level) * shape)
+            lower = _under(probabilities, math.exp(level), floor)
             if self._objective(lower, self.problem.clear) >= value or not self._spend(0):
                 return False
             if (trial := self._objective(lower, success := self._stressed(lower))) < value:
@@ -128,3 +128,7 @@ class Guard:
                 break
         self._spend(500 * int(deliveries.sum()) + 10 * slots)
         return value
+
+
+def _under(probabilities: np.ndarray, cap: float, floor: np.ndarray) -> np.ndarray:
+    return np.minimum(probabilities, np.maximum(cap, floor))

@@ -83,7 +83,7 @@ class Policy:
         if problem.arrival_rate == 1:
             return None
         field = fitted_field(problem, self.activity, self.success) if problem.harm.large else near_field(problem)
-        lower = Guard(problem, field).capped(self.probabilities, 1.0, gain=_COLLAPSE_FACTOR)
+        lower = Guard(problem, field).capped(self.probabilities, gain=_COLLAPSE_FACTOR)
         return None if lower is self.probabilities else lower
 
     @cached_property

@@ -15,7 +15,7 @@ _REFINEMENTS = 24  # Golden sections, which leave the probability within about 1
 def aloha(problem: MinAge, options: Options) -> Proposal:
     """The best probability common to all links. Below arrival rate 1 it keeps a margin from collapse."""
     guard = Guard(problem, whole_field(problem, options.threads))
-    return Proposal(guard.capped(np.ones(len(problem.links)), 1.0, refinements=_REFINEMENTS))
+    return Proposal(guard.capped(np.ones(len(problem.links)), refinements=_REFINEMENTS))
 
 
 def adaptive_aloha(problem: MinAge, options: Options) -> Proposal:

@@ -17,7 +17,7 @@ from d2dopt.solvers.result import Proposal
 
 _POLISH_SWEEPS = 100
 _POLISH_TOL = 1e-5
-_CAP_SHAPE_TOL = 1e-5  # Below rate 1, the optimum for full buffers only shapes the cap.
+_FLOOR_TOL = 1e-5  # Below rate 1, the optimum for full buffers is only a floor for the cap.
 _CAP_GAIN = 1.01  # The stress model overrates congestion, so it must see this much gain to impose a cap.
 
 
@@ -28,7 +28,7 @@ def auto(problem: MinAge, options: Options) -> Proposal:
 def _solve(problem: MinAge, start: np.ndarray | None, options: Options) -> Proposal:
     saturated = problem if problem.arrival_rate == 1 else problem.at(arrival_rate=1)
     searched = _search(saturated, start, options) if problem.age_weight < 1 else None
-    field, tol = near_field(problem), options.tol if problem.arrival_rate == 1 else _CAP_SHAPE_TOL
+    field, tol = near_field(problem), options.tol if problem.arrival_rate == 1 else _FLOOR_TOL
     optimum = _least_age(saturated, field, _first_activity(problem, field, start), options._replace(tol=tol))
     safe = proposed = optimum.point.activity  # Whatever the arrival rate, it costs at most `idle_slots` more.
     if problem.arrival_rate < 1:
@@ -39,10 +39,10 @@ def _solve(problem: MinAge, start: np.ndarray | None, options: Options) -> Propo
     if searched is not None:
         rivals.append(searched)
         if problem.arrival_rate < 1:
-            sweeper, shape = Sweeper(problem, options.budget), np.maximum(safe, searched)
+            sweeper, floor = Sweeper(problem, options.budget), np.maximum(safe, searched)
             for origin in (proposed, searched):
                 free = sweeper.descend(origin, _POLISH_SWEEPS, _POLISH_TOL)
-                rivals.append(_guarded(problem, optimum.field, free, shape, options))
+                rivals.append(_guarded(problem, optimum.field, free, floor, options))
     if rivals:
         proposed = _best(problem, [proposed, *rivals], options)
     return Proposal(proposed, _bound(problem, optimum.bound), options.budget.exhausted)
@@ -80,13 +80,13 @@ def _search(saturated: MinAge, start: np.ndarray | None, options: Options) -> np
 
 
 def _guarded(problem: MinAge, field: Field, free: np.ndarray, safe: np.ndarray, options: Options) -> np.ndarray:
-    """`free`, capped at the multiple of the `safe` probabilities that does best under stress."""
+    """`free`, capped against collapse, but for no link under its `safe` probability."""
 
     def spend(entries: int) -> bool:
         options.budget.spend(SECONDS_PER_ENTRY * entries)
         return not options.budget.exhausted
 
-    capped = Guard(problem, field, spend).capped(free, safe, least=1.0, gain=_CAP_GAIN) if spend(0) else safe
+    capped = Guard(problem, field, spend).capped(free, floor=safe, gain=_CAP_GAIN) if spend(0) else safe
     return capped if spend(0) else safe
 
 
