@@ -61,7 +61,9 @@ def run(args: argparse.Namespace) -> None:
     for run in table[table["error"] != ""].drop_duplicates("method").itertuples():
         print(f"d2dopt: {run.method} first failed on problem {run.problem}: {run.error}", file=sys.stderr)
     if args.out:
-        table.to_csv(args.out, index=False)
+        from d2dopt.files.save import save_table
+
+        save_table(table.columns, table.astype(object).where(table.notna(), None).to_numpy().tolist(), args.out)
     if args.plot:
         _draw(table, args.plot)
 

@@ -12,6 +12,7 @@ from typing import Any
 from d2dopt import datasets
 from d2dopt.cli import flags
 from d2dopt.cli.flags import Flags, flag, switch
+from d2dopt.cli.source import CHANNELS
 
 _DATASET: Flags = {
     "out": flag(str, "DIR", "a new or empty folder, or a dataset to resume", required=True),
@@ -29,17 +30,7 @@ WORKERS: Flags = {
     "scheduler": flag(str, "ADDRESS", "use this Dask cluster instead"),
     "progress": switch("show the progress bar even where the output is not a terminal"),
 }
-_CHANNELS: dict[str, Flags] = {
-    "max-links": {
-        "exponent": flag(float, "N", "the path-loss exponent (3)"),
-        "loss_at_1m_db": flag(float, "DB", "the loss at 1 m (0)"),
-    },
-    "min-age": {
-        "frequency_hz": flag(float, "HZ", "the carrier frequency (2.4e9)"),
-        "tx_height_m": flag(float, "M", "the senders' height (1.5)"),
-        "rx_height_m": flag(float, "M", "the receivers' height (1.5)"),
-    },
-}
+_PAPERS_CHANNEL = {"max-links": "power-law", "min-age": "itu1411"}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -63,7 +54,7 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _parameters(kind: str) -> Flags:
-    return flags.KINDS[kind].scenario | _CHANNELS[kind] | flags.KINDS[kind].problem
+    return flags.KINDS[kind].scenario | CHANNELS[_PAPERS_CHANNEL[kind]][1] | flags.KINDS[kind].problem
 
 
 def _range_of(number: Callable[[str], Any]) -> Callable[[str], Any]:
