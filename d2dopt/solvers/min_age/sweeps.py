@@ -175,7 +175,7 @@ def _kick(harm_by_sender: np.ndarray, harm: np.ndarray, links: _Links, age_weigh
         _move(harm_by_sender, activity, success, j, _KICKED_ON if rising else _KICKED_OFF)
         for _round in range(2):
             for rival in rivals:
-                _respond(harm_by_sender, links, rival, age_weight, 0.0)
+                _respond(harm_by_sender, links, int(rival), age_weight, 0.0)
             _respond(harm_by_sender, links, j, age_weight, 0.0)
             if (activity[j] < 0.5) == rising:  # It fell back.
                 break
