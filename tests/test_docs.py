@@ -1,0 +1,43 @@
+"""The code in the README and the docs runs as written: each page in order, in an empty folder."""
+
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+from matplotlib import pyplot
+
+from d2dopt.cli import main
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+NEEDS_A_CLUSTER_OR_AN_HOUR = re.compile(r"--scheduler|^d2dopt train (?!.*--steps)")
+
+
+def blocks(page):
+    return re.findall(r"^```(python|sh)\n(.*?)^```", page.read_text(encoding="utf-8"), re.MULTILINE | re.DOTALL)
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: str(page.relative_to(ROOT)))
+def test_code_runs(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    pyplot.switch_backend("agg")
+    namespace = {"__name__": "page"}
+    for language, code in blocks(page):
+        if language == "python":
+            exec(compile(code, str(page), "exec"), namespace)
+            continue
+        for command in re.split(r"\n| && ", code.replace("\\\n", " ")):
+            if command.startswith("d2dopt ") and not NEEDS_A_CLUSTER_OR_AN_HOUR.search(command):
+                assert main(shlex.split(command, comments=True)[1:]) == 0, command
+    pyplot.close("all")
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_links_lead_somewhere(page):
+    for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+        target = page.parent / file if file else page
+        assert target.exists(), file
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings], anchor
