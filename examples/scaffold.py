@@ -54,5 +54,5 @@ def draw_means(ax, table, x, y, by, **settings):
 
 def print_means(table, x, y, by):
     """The figures behind `draw_means`."""
-    means = table.pivot_table(y, index=by, columns=x, sort=False)
+    means = table.pivot_table(y, index=by, columns=x, sort=False).sort_index(axis=1)
     print(f"Mean {y}:", means.to_string(float_format="{:.4g}".format), "", sep="\n")

@@ -46,6 +46,6 @@ summary = d2d.summarise(table, baseline="greedy")
 print(summary[["ratio", "runtime", "difference", "difference_low", "difference_high"]].to_string())
 
 left, right = example.panels(2)
-d2d.plot.performance_profile(table, left).set_title(f"Links, at {devices} devices")
+d2d.plot.performance_profile(table, left).set(xlim=(1, 2.5), title=f"Links, at {devices} devices")
 d2d.plot.performance_profile(table, right, by="runtime").set_title("Time to the best schedule")
 example.save(table)
