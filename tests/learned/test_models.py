@@ -1,0 +1,112 @@
+"""What holds for every model."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import safetensors.torch
+import torch
+
+import d2dopt as d2d
+from d2dopt import learned
+
+NAMES = ["dbn", "gnn", "spatial"]
+WEIGHTS = Path(learned.__file__).with_name("weights")
+
+
+def problem_for(name, seed=0):
+    if name == "spatial":
+        return d2d.MinAge(d2d.random_pairs(50 + seed, seed), 1 / (1 + seed % 3))
+    return d2d.MaxLinks(d2d.random_cell(100 if name == "dbn" else 100 + seed, seed))
+
+
+def rewritten(tmp_path, **changes):
+    with safetensors.safe_open(WEIGHTS / "gnn.safetensors", "pt") as file:
+        header = json.loads(file.metadata()["d2dopt"]) | changes
+    path = tmp_path / "model.safetensors"
+    safetensors.torch.save_file(learned.pretrained("gnn").state_dict(), path, {"d2dopt": json.dumps(header)})
+    return path
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_batch_gives_what_single_calls_give(name):
+    model, problems = learned.pretrained(name), [problem_for(name, seed) for seed in range(35)]
+    options = {"rescore": False} if name == "gnn" else {}
+    for problem, together in zip(problems, model.predict(iter(problems), **options), strict=True):
+        assert together == pytest.approx(model(problem, **options), abs=1e-4)
+    assert model.predict([]) == []
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_model_proves_nothing_but_can_start_auto(name):
+    model, problem = learned.pretrained(name), problem_for(name)
+    alone, started = d2d.solve(problem, model), d2d.solve(problem, start=model)
+    assert (alone.method, alone.status, alone.bound) == (name, "feasible", None)
+    assert started.status == "optimal"
+    assert started.objective == pytest.approx(d2d.solve(problem).objective)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_the_other_problem_is_refused(name):
+    with pytest.raises(TypeError, match=r"takes M\w+ problems, got M"):
+        d2d.solve(problem_for("gnn" if name == "spatial" else "spatial"), learned.pretrained(name))
+
+
+@pytest.mark.parametrize(
+    "model", [learned.DBN(hidden=(40, 40, 40)), learned.GraphNetwork(width=5), learned.SpatialScheduler(rounds=2)]
+)
+def test_a_saved_model_comes_back_the_same(model, tmp_path):
+    learned.save(model, tmp_path / "model")
+    loaded, problem = learned.load(tmp_path / "model"), problem_for(model.__name__)
+    assert loaded.settings == model.settings
+    assert (loaded(problem) == model(problem)).all()
+    assert [path.name for path in tmp_path.iterdir()] == ["model"]
+
+
+def test_the_shipped_files_are_small_and_say_where_they_came_from():
+    assert sum(path.stat().st_size for path in WEIGHTS.iterdir()) < 5e6
+    for name in NAMES:
+        record = learned.pretrained(name).record
+        assert record["command"].startswith(f"d2dopt train {name} ")
+        assert record["trained_on"]
+
+
+def test_making_a_model_leaves_torchs_random_numbers_alone():
+    before = torch.get_rng_state()
+    learned.DBN(seed=5), learned.pretrained("gnn")
+    assert torch.equal(torch.get_rng_state(), before)
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [({"format_version": 2}, "format version 2"), ({"settings": {"width": 7}}, "damaged"), ({"model": "?"}, "damaged")],
+)
+def test_a_newer_or_inconsistent_file_is_refused(tmp_path, changes, message):
+    with pytest.raises(ValueError, match=message):
+        learned.load(rewritten(tmp_path, **changes))
+
+
+def test_other_files_are_refused(tmp_path):
+    (tmp_path / "cut").write_bytes((WEIGHTS / "gnn.safetensors").read_bytes()[:-10])
+    torch.save({}, tmp_path / "pickle")
+    safetensors.torch.save_file({"weight": torch.ones(1)}, tmp_path / "foreign")
+    for path in tmp_path.iterdir():
+        with pytest.raises(ValueError, match="not a d2dopt model"):
+            learned.load(path)
+    with pytest.raises(FileNotFoundError):
+        learned.load(tmp_path / "absent")
+
+
+def test_an_unknown_name_or_device_is_refused():
+    with pytest.raises(ValueError, match="one of dbn, gnn, spatial"):
+        learned.pretrained("cnn")
+    with pytest.raises(ValueError, match="device must be"):
+        learned.pretrained("gnn", device="cuda:99")
+
+
+def test_without_torch_the_error_says_what_to_install():
+    script = "import sys; sys.modules['torch'] = None; from d2dopt import learned"
+    run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, cwd=WEIGHTS.parents[2])
+    assert "pip install 'd2dopt[learned]'" in run.stderr

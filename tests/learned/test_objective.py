@@ -1,0 +1,82 @@
+import numpy as np
+import pytest
+import torch
+
+import d2dopt as d2d
+from d2dopt import learned
+
+SETTINGS = [(1.0, 1.0), (0.3, 1.0), (1.0, 0.01), (0.1, 0.2), (0.5, 0.0)]
+
+
+def problems(links=6):
+    weights = np.arange(1, links + 1)
+    return [
+        d2d.MinAge(d2d.random_pairs(links, seed, side_m=150), rate, weight, weights=weights)
+        for seed, (rate, weight) in enumerate(SETTINGS)
+    ]
+
+
+def probabilities(links=6):
+    return torch.tensor(np.random.default_rng(0).uniform(0.1, 0.9, (len(SETTINGS), links)), requires_grad=True)
+
+
+def unrolled(problem, p):
+    """The paper's equations in plain torch, iterated to their fixed point."""
+    harm, clear, weight = map(torch.tensor, (problem.harm.matrix, problem.clear, problem.weight))
+    success = torch.zeros_like(p)
+    for _ in range(150):
+        activity = p / (1 + problem.idle_slots * p * success)
+        success = clear * (1 - harm * activity).prod(dim=1)
+    throughput = activity * success
+    return problem.age_weight * weight @ (1 / throughput) + (1 - problem.age_weight) / (weight @ throughput)
+
+
+def test_value_and_implicit_gradient_match_autograd_through_the_iteration():
+    batch, p = problems(), probabilities()
+    ours = learned.age_objective(batch, p)
+    truth = torch.stack(list(map(unrolled, batch, p)))
+    torch.testing.assert_close(ours, truth)
+    upstream = torch.arange(1.0, 6.0, dtype=torch.float64)
+    torch.testing.assert_close(torch.autograd.grad(ours, p, upstream), torch.autograd.grad(truth, p, upstream))
+
+
+@pytest.mark.parametrize("log", [False, True])
+def test_gradient_matches_finite_differences(log):
+    batch = problems()
+    assert torch.autograd.gradcheck(lambda p: learned.age_objective(batch, p, log=log), probabilities())
+
+
+def test_descending_it_reaches_the_certified_optimum():
+    problem = d2d.MinAge(d2d.random_pairs(20, 0, side_m=150))
+    logits = torch.zeros(1, 20, requires_grad=True)
+    optimiser = torch.optim.Adam([logits], lr=0.1)
+    for _ in range(200):
+        optimiser.zero_grad()
+        (value := learned.age_objective([problem], logits.sigmoid())).backward()
+        optimiser.step()
+    assert value.item() == pytest.approx(d2d.solve(problem).objective, rel=1e-3)
+
+
+def test_the_logarithm_stays_finite_in_float32_where_the_objective_does_not():
+    batch = [d2d.MinAge(d2d.random_pairs(links, 0, side_m=140)) for links in (300, 3)]
+    rows = [torch.ones(links, requires_grad=True) for links in (300, 3)]
+    value = learned.age_objective(batch, rows, log=True)
+    value.sum().backward()
+    assert value.dtype == torch.float32
+    assert value[0] > np.log(torch.finfo(torch.float32).max)
+    assert value.isfinite().all()
+    assert all(row.grad.isfinite().all() for row in rows)
+
+
+@pytest.mark.parametrize(
+    ("rows", "error", "message"),
+    [
+        (torch.rand(4, 6), ValueError, "one row per problem"),
+        (torch.rand(5, 7), ValueError, r"must have shape \(6,\)"),
+        (torch.full((5, 6), 1.5), ValueError, "between 0 and 1"),
+        (np.full((5, 6), 0.5), TypeError, "tensor"),
+    ],
+)
+def test_bad_probabilities_are_refused(rows, error, message):
+    with pytest.raises(error, match=message):
+        learned.age_objective(problems(), rows)
