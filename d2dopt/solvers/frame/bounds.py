@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from d2dopt.formulations.max_links import CONFLICT
-from d2dopt.solvers.frame.packing import fill
+from d2dopt.solvers.frame.filling import fill
 from d2dopt.solvers.frame.wanted import Wanted
 
 _CLIQUE_AMONG, _TRIES = 1_000, 100
@@ -25,7 +25,7 @@ def budget_bound(wanted: Wanted, links: np.ndarray) -> int:
 def clique_bound(wanted: Wanted) -> int:
     """Links that conflict in pairs need slots of their own. They are a slot under the opposite conflicts."""
     links = wanted.crowded_first[:_CLIQUE_AMONG]
-    opposite = np.where(wanted.table.harm[np.ix_(links, links)] > 1, 0.0, CONFLICT)
-    order, no_users = np.arange(len(links)), np.empty((0, len(links)))
-    cliques = (fill(opposite, no_users, np.append(first, order)) for first in order[:_TRIES])
+    table, order = wanted.part(links, np.ones(len(links))), np.arange(len(links))
+    opposite = table._replace(harm=np.where(table.harm > 1, 0.0, CONFLICT), cellular=table.cellular[:0])
+    cliques = (fill(opposite, np.append(first, order)) for first in order[:_TRIES])
     return max(int(wanted.demand[links[clique]].sum()) for clique in cliques)

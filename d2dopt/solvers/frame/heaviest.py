@@ -36,9 +36,9 @@ class _State(NamedTuple):
 class HeaviestSlot:
     """Searches in slices, so that the caller keeps control of time and of Ctrl-C."""
 
-    def __init__(self, table: Table, floor: float) -> None:
+    def __init__(self, table: Table, order: np.ndarray, floor: float) -> None:
         size, users = len(table.weight), len(table.cellular)
-        self._order = order = _sweep(table.harm)
+        self._order = order
         self._floor, self._weight, self._harm = floor, table.weight[order], table.harm[np.ix_(order, order)]
         self._suffered = np.concatenate([table.cellular[:, order], self._harm.T]).copy()
         path = (size + 1, size + 1)
@@ -52,12 +52,13 @@ class HeaviestSlot:
 
     @property
     def value(self) -> float:
-        """The heaviest so far, which is the optimum once `finished`."""
+        """The heaviest so far, which is the optimum once no links are left."""
         return float(self._state.optimum[self._state.totals[1]])
 
     @property
-    def finished(self) -> bool:
-        return not self._state.totals[:2].any()
+    def links_left(self) -> int:
+        depth, root, _ = self._state.totals.tolist()
+        return root + (depth > 0)
 
     @property
     def slots(self) -> list[np.ndarray]:
@@ -67,9 +68,10 @@ class HeaviestSlot:
         return 1e-9 * _search(self._harm, self._suffered, self._weight, self._floor, self._state, 1e9 * work)
 
 
-def _sweep(harm: np.ndarray) -> np.ndarray:
+def sweep(table: Table) -> np.ndarray:
     """An order that crosses the network from side to side, with no need for positions: by the Fiedler vector."""
-    closeness = np.minimum(harm, 1) + np.minimum(harm.T, 1) + 1e-9
+    harm, weight = np.minimum(table.harm, 1), table.weight / table.weight.max() + 1e-6
+    closeness = (harm + harm.T + 1e-9) * weight * weight[:, None]
     scale = closeness.sum(axis=1) ** -0.5
     vectors = np.linalg.eigh(closeness * scale * scale[:, None])[1]
     return np.argsort(vectors[:, max(len(harm) - 2, 0)] * scale)
@@ -116,7 +118,7 @@ def _search(
             depth -= 1
             continue
         _choose(harm, suffered, weight, state, depth)
-        work += 40 + 3 * (state.count[depth] - at) + 2 * (users + depth) * (state.count[depth + 1] + 4)
+        work += 60 + 4 * (state.count[depth] - at) + 2 * (users + depth) * (state.count[depth + 1] + 4)
         depth += 1
         state.optimum[root] = max(state.optimum[root], state.value[depth])
         if state.value[depth] > floor:

@@ -1,6 +1,6 @@
-"""Packing links into slots: first fit, and a local search that empties one slot after another.
+"""A local search that packs the links of an emptied slot into the other slots.
 
-Every slot is feasible at all times. The links of an emptied slot wait, and each move puts a waiting link into the slot
+Every slot is feasible at all times. Those links wait, and each move puts a waiting link into the slot
 where the links that it ejects have the least priority. A link's priority grows while it waits, so the hard ones settle.
 """
 
@@ -166,36 +166,3 @@ def _switch(table: Table, state: _State, slot: int, link: int, sign: float) -> N
         load[victim] += sign * harm[victim]
     for user in range(len(table.cellular)):
         state.spent[slot, user] += sign * table.cellular[user, link]
-
-
-@kernel
-def fill(harm: np.ndarray, cellular: np.ndarray, order: np.ndarray) -> np.ndarray:
-    """The links of `order` that fit beside those taken before them."""
-    taken, load, spent, count = np.empty(len(order), np.int64), np.empty(len(order)), np.zeros(len(cellular)), 0
-    for link in order:
-        own, fits = 0.0, True
-        for user in range(len(spent)):
-            fits &= spent[user] + cellular[user, link] <= 1
-        for place in range(count):
-            own += harm[taken[place], link]
-            fits = fits and own <= 1 and load[place] + harm[link, taken[place]] <= 1 and taken[place] != link
-            if not fits:
-                break
-        if fits:
-            for user in range(len(spent)):
-                spent[user] += cellular[user, link]
-            for place in range(count):
-                load[place] += harm[link, taken[place]]
-            taken[count], load[count] = link, own
-            count += 1
-    return taken[:count]
-
-
-def first_fit(table: Table, demand: np.ndarray, order: np.ndarray) -> list[np.ndarray]:
-    """Each link in turn takes the first slots that it fits in, which is the same as filling each slot in turn."""
-    left, slots = demand.copy(), []
-    while len(order := order[left[order] > 0]):
-        links = np.sort(fill(table.harm, table.cellular, order))
-        slots += [links] * (repeats := left[links].min())
-        left[links] -= repeats
-    return slots

@@ -11,18 +11,18 @@ from collections.abc import Generator, Iterator
 import numpy as np
 
 from d2dopt.solvers.frame.bounds import at_least
-from d2dopt.solvers.frame.heaviest import HeaviestSlot
-from d2dopt.solvers.frame.packing import fill
+from d2dopt.solvers.frame.filling import Rebuilder, fill
+from d2dopt.solvers.frame.heaviest import HeaviestSlot, sweep
 from d2dopt.solvers.frame.wanted import Wanted
-from d2dopt.solvers.max_links.anneal import Annealer
-from d2dopt.solvers.options import Budget
 from d2dopt.solvers.result import SolverError
 
 _FIRST_CORE, _GROWTH, _LARGEST_CORE = 40, 1.1, 1_000
 _IMPROVING = 1 + 1e-6  # Above the linear program's own tolerance.
-_WORTH_ANNEALING = 1.002
-_COLUMNS_PER_ROUND, _SWEEPS = 25, 20
+_COLUMNS_PER_ROUND, _FEWEST_MOVES = 30, 30
+_WORK_PER_TRIAL, _DEAR_PROOF, _THIN_LEAD = 0.05, 0.03, 0.005
 _WORK_PER_SLICE = 0.01
+
+_Slots = Generator[float, None, list[np.ndarray]]  # Yields work, and returns slots.
 
 
 class Relaxation:
@@ -32,7 +32,7 @@ class Relaxation:
         import highspy
 
         self.wanted, self.bound, self.whole_slots = wanted, bound, list[np.ndarray]()
-        self._rng, self._core = np.random.default_rng(seed), 0
+        self._rng, self._core, self._proof_work = np.random.default_rng(seed), 0, 0.0
         self._rank = np.argsort(wanted.crowded_first).astype(np.int32)
         self._columns = list({slot.tobytes(): slot for slot in slots}.values())
         self._program = highspy.Highs()
@@ -63,7 +63,7 @@ class Relaxation:
         """As a column, with as many more links as fit, the core's first."""
         table, order = self.wanted.table, self.wanted.crowded_first
         offered = np.concatenate([slot, self._rng.permutation(order[: self._core]), order[self._core : 2 * self._core]])
-        self._columns.append(slot := fill(table.harm, table.cellular, offered))
+        self._columns.append(slot := fill(table, offered))
         rows = self._rank[slot][self._rank[slot] < self._core]
         self._program.addCol(1.0, 0.0, np.inf, len(rows), rows, np.ones(len(rows)))
 
@@ -74,9 +74,11 @@ class Relaxation:
             usage, price, work = self._solve()
             yield work
             worth = float(price @ self.wanted.demand[core])
-            if at_least(worth * (1 - 1e-7)) <= self.bound:
+            # Where proofs are dear, prices that barely beat the bound would need many of them: a larger core is cheaper.
+            thin = _THIN_LEAD if self._proof_work > _DEAR_PROOF and self._core < len(self._rank) else 1e-7
+            if at_least(worth * (1 - thin)) <= self.bound:
                 return usage
-            found = yield from self._anneal(core, price, usage)
+            found = yield from self._search(core, price, usage, _IMPROVING + min(0.01, (worth / self.bound - 1) / 3))
             found = found or (yield from self._prove(core[price > 0], price[price > 0], worth))
             if not found:
                 return usage
@@ -91,32 +93,44 @@ class Relaxation:
             raise SolverError(f"HiGHS ended with {program.getModelStatus().name} on a frame's relaxation")
         price = np.array(solution.row_dual)
         pivots = program.getInfo().simplex_iteration_count + 10
-        work = 5e-4 + 1e-9 * pivots * (self._core**2 + 4 * program.getNumNz())
+        work = 5e-4 + 1e-9 * pivots * (self._core**2 / 2 + 2 * program.getNumNz())
         return np.array(solution.col_value), np.where(price > 1e-9, price, 0.0), work
 
-    def _anneal(
-        self, core: np.ndarray, price: np.ndarray, usage: np.ndarray
-    ) -> Generator[float, None, list[np.ndarray]]:
-        """Slots worth over 1. The columns in use are worth exactly 1, so they are where to start."""
-        table, found = self.wanted.part(core, price), {}
-        for column in self._rng.permutation(np.flatnonzero(usage > 0)).tolist():
-            start = self._rank[self._columns[column]].astype(np.int64)
-            annealer = Annealer(table, int(self._rng.integers(2**62)), start[start < self._core])
-            yield 5e-5 + sum(annealer.cool(_SWEEPS, Budget()))
-            if annealer.value > _WORTH_ANNEALING and table.fits(best := np.sort(annealer.best)):
-                found[best.tobytes()] = core[best]
-            if len(found) == _COLUMNS_PER_ROUND:
-                break
-        return list(found.values())
+    def _search(self, core: np.ndarray, price: np.ndarray, usage: np.ndarray, floor: float) -> _Slots:
+        """Slots worth over `floor`, sought for up to a part of what the last proof cost.
 
-    def _prove(self, links: np.ndarray, price: np.ndarray, worth: float) -> Generator[float, None, list[np.ndarray]]:
+        The columns in use are worth exactly 1, so they are where to start.
+        """
+        table, found, moves, spent = self.wanted.part(core, price), {}, _FEWEST_MOVES, 0.0
+        rebuilder, floor_met = Rebuilder(table, self._rng), False
+        while not floor_met and spent <= self._proof_work / 4:
+            for column in self._rng.permutation(np.flatnonzero(usage > 0)).tolist():
+                start = self._rank[self._columns[column]].astype(np.int64)
+                slot, work = rebuilder.improve(start[start < self._core], moves)
+                spent += work
+                yield work
+                if (value := price[slot].sum()) > _IMPROVING:
+                    found[slot.tobytes()], floor_met = core[slot], floor_met or value > floor
+                if len(found) >= _COLUMNS_PER_ROUND if floor_met else spent > _WORK_PER_TRIAL + self._proof_work / 4:
+                    break
+            moves *= 3
+        return list(found.values()) if floor_met else []
+
+    def _prove(self, links: np.ndarray, price: np.ndarray, worth: float) -> _Slots:
         """Raise the bound if these prices allow it. Returns slots worth over 1."""
         table = self.wanted.part(links, price)
-        search = HeaviestSlot(table, _IMPROVING)
-        yield 2e-4 + 1e-9 * len(links) ** 3
+        order, spent = sweep(table), 2e-4 + 1e-9 * len(links) ** 3
+        # One direction is often many times faster than the other, which shows early.
+        search, rival = HeaviestSlot(table, order, _IMPROVING), HeaviestSlot(table, order[::-1], _IMPROVING)
+        spent += search.run(_WORK_PER_TRIAL)
+        spent += rival.run(_WORK_PER_TRIAL) if search.links_left else 0.0
+        search = min(search, rival, key=lambda one: one.links_left)
+        yield spent
         # A slot so heavy that the bound could not rise ends the search early.
-        while not search.finished and (search.value <= _IMPROVING or worth / search.value > self.bound):
-            yield search.run(_WORK_PER_SLICE)
-        if search.finished:
+        while search.links_left and (search.value <= _IMPROVING or worth / search.value > self.bound):
+            spent += (work := search.run(_WORK_PER_SLICE))
+            yield work
+        if not search.links_left:
             self.bound = max(self.bound, at_least(worth / search.value))
+        self._proof_work = max(self._proof_work, spent)
         return [links[slot] for slot in search.slots if table.fits(slot)]

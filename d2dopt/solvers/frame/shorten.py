@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from d2dopt.solvers.frame.packing import Packing, first_fit
+from d2dopt.solvers.frame.filling import first_fit
+from d2dopt.solvers.frame.packing import Packing
 from d2dopt.solvers.frame.wanted import Wanted
 
 _MOST_SLOTS = 300  # Repacked at once. A longer frame is shortened a part at a time.

@@ -9,8 +9,8 @@ from d2dopt.formulations.max_links import MaxLinks
 from d2dopt.formulations.schedule import Schedule
 from d2dopt.solvers.explain import explain
 from d2dopt.solvers.frame.bounds import budget_bound, clique_bound
+from d2dopt.solvers.frame.filling import first_fit
 from d2dopt.solvers.frame.frame import Frame
-from d2dopt.solvers.frame.packing import first_fit
 from d2dopt.solvers.frame.relaxation import Relaxation
 from d2dopt.solvers.frame.shorten import Shortest
 from d2dopt.solvers.frame.wanted import Wanted, beside_required

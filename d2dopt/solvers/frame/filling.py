@@ -1,0 +1,113 @@
+"""Filling one slot in a given order, and what is built from that: first fit, and a search for heavy slots."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from d2dopt.compiled import inner_kernel, kernel
+from d2dopt.solvers.max_links.table import Table
+
+_ORDERS = 64
+_TEMPERATURE = 0.025  # Under the relaxation's prices the best slots weigh about 1.
+
+
+class _Slot(NamedTuple):
+    links: np.ndarray
+    load: np.ndarray  # On each of `links`.
+    spent: np.ndarray  # Of each cellular budget.
+
+
+def fill(table: Table, order: np.ndarray) -> np.ndarray:
+    """The links of `order` that fit beside those taken before them."""
+    slot = _empty_slot(table)
+    return slot.links[: _fill(table, slot, 0, order)].copy()
+
+
+def first_fit(table: Table, demand: np.ndarray, order: np.ndarray) -> list[np.ndarray]:
+    """Each link in turn takes the first slots that it fits in, which is the same as filling each slot in turn."""
+    left, slots = demand.copy(), []
+    while len(order := order[left[order] > 0]):
+        links = np.sort(fill(table, order))
+        slots += [links] * (repeats := left[links].min())
+        left[links] -= repeats
+    return slots
+
+
+class Rebuilder:
+    """Anneals by rebuilding: force a random link in, keep what still fits but for one link, and fill up heaviest first.
+
+    The relaxation's prices differ widely and its best slots are packed tight. The small moves of the MaxLinks annealer
+    rarely find those.
+    """
+
+    def __init__(self, table: Table, rng: np.random.Generator) -> None:
+        self.table, self._rng, self._slot = table, rng, _empty_slot(table)
+        self._orders = np.argsort(-table.weight * (1 + rng.random((_ORDERS, len(table.weight)))))
+
+    def improve(self, start: np.ndarray, moves: int) -> tuple[np.ndarray, float]:
+        """The heaviest slot seen on a walk from `start`, and the work done."""
+        size = len(self.table.weight)
+        current, best = np.resize(start, size), np.resize(start, size)
+        draws = self._rng.random((moves, 3))
+        count = _walk(self.table, self._slot, self._orders, draws, current, len(start), best)
+        return np.sort(best[:count]), 3e-5 + 1e-9 * moves * (300 + 18 * size)
+
+
+def _empty_slot(table: Table) -> _Slot:
+    return _Slot(np.empty(len(table.harm), np.int64), np.empty(len(table.harm)), np.zeros(len(table.cellular)))
+
+
+@inner_kernel
+def _offer(table: Table, slot: _Slot, count: int, link: int) -> int:
+    """Add `link` to the slot's first `count` links if it fits. Returns the new count."""
+    own = 0.0
+    for place in range(count):
+        member = slot.links[place]
+        own += table.harm[member, link]
+        if (own > 1) | (slot.load[place] + table.harm[link, member] > 1) | (member == link):
+            return count
+    for user in range(len(slot.spent)):
+        if slot.spent[user] + table.cellular[user, link] > 1:
+            return count
+    for user in range(len(slot.spent)):
+        slot.spent[user] += table.cellular[user, link]
+    for place in range(count):
+        slot.load[place] += table.harm[link, slot.links[place]]
+    slot.links[count], slot.load[count] = link, own
+    return count + 1
+
+
+@kernel
+def _fill(table: Table, slot: _Slot, count: int, order: np.ndarray) -> int:
+    for link in order:
+        count = _offer(table, slot, count, link)
+    return count
+
+
+@kernel
+def _walk(
+    table: Table, slot: _Slot, orders: np.ndarray, draws: np.ndarray, current: np.ndarray, count: int, best: np.ndarray
+) -> int:
+    """`current` and `best` begin as the same `count` links. Returns how many `best` has in the end."""
+    value = 0.0
+    for place in range(count):
+        value += table.weight[current[place]]
+    best_value, best_count = value, count
+    for move in range(len(draws)):
+        for user in range(len(slot.spent)):
+            slot.spent[user] = 0.0
+        found, first = _offer(table, slot, 0, int(draws[move, 0] * len(current))), int(draws[move, 1] * count)
+        for place in range(first + 1, first + count):
+            found = _offer(table, slot, found, current[place % count])
+        found, weight = _fill(table, slot, found, orders[move % len(orders)]), 0.0
+        for place in range(found):
+            weight += table.weight[slot.links[place]]
+        if weight > value + _TEMPERATURE * np.log(draws[move, 2]):
+            value, count = weight, found
+            for place in range(found):
+                current[place] = slot.links[place]
+        if weight > best_value:
+            best_value, best_count = weight, found
+            for place in range(found):
+                best[place] = slot.links[place]
+    return best_count
