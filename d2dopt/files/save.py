@@ -34,7 +34,7 @@ def save(result: Saveable, path: str | os.PathLike[str]) -> None:
     if path.suffix.lower() not in SUFFIXES:
         raise ValueError(f"path must end in .json or .csv, got {str(path)!r}")
     if path.suffix.lower() == ".json":
-        _write(path, (json.dumps(plain(result)) + "\n").encode())
+        write_whole(path, (json.dumps(plain(result)) + "\n").encode())
     else:
         save_table(*link_table(result), path)
 
@@ -46,7 +46,7 @@ def save_table(headings: Iterable[str], rows: Iterable[Iterable[Any]], path: Pat
     # Names are quoted too, or a spreadsheet that splits at semicolons could find a formula inside one.
     csv.writer(text, quoting=csv.QUOTE_NONNUMERIC).writerows(map(_as_text, row) for row in rows)
     # Excel needs a byte-order mark to show accents, and other programs do best without one.
-    _write(path, text.getvalue().encode("utf-8" if text.getvalue().isascii() else "utf-8-sig"))
+    write_whole(path, text.getvalue().encode("utf-8" if text.getvalue().isascii() else "utf-8-sig"))
 
 
 def link_table(result: Saveable) -> tuple[tuple[str, ...], list[tuple[Any, ...]]]:
@@ -73,11 +73,14 @@ def link_table(result: Saveable) -> tuple[tuple[str, ...], list[tuple[Any, ...]]
     return headings, [(name(tx), name(rx), *row) for (tx, rx), row in zip(links.tolist(), numbers, strict=True)]
 
 
-def _write(path: Path, data: bytes) -> None:
+def write_whole(path: Path, data: bytes) -> None:
     """An earlier file is replaced whole or not at all."""
     partial = path.with_name(f".{path.name}.{os.getpid()}.part")
     try:
-        partial.write_bytes(data)
+        with partial.open("wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
         partial.replace(path)
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(path)) from None

@@ -32,7 +32,7 @@ def frame(subject: Frame, ax: Axes | None = None) -> Axes:
         for link in schedule.links.tolist()
     ]
     ax = style.axes(ax, (7.5, 7))
-    cells = np.array(marks).reshape(-1, 1, 2) + _CELL
+    cells = np.array(marks).reshape(-1, 1, 2) + _CELL * (1, 0.8 if len(row_of) <= _MOST_NAMED_LINKS else 1)
     ax.add_collection(PolyCollection(list(cells), color=style.BLUE, linewidths=0.2))
     unserved = f"; {len(subject.unserved):,} cannot be served" if len(subject.unserved) else ""
     ax.set_title(f"{len(row_of):,} links in {len(subject):,} slots (lower bound {subject.bound}){unserved}")

@@ -66,13 +66,18 @@ def policy(subject: Policy | Result[Any], ax: Axes | None = None, *, names: bool
 def _map(net: Network, ax: Axes | None) -> tuple[Axes, np.ndarray, float]:
     """The axes, each device's place on them, and a marker size that suits the crowd."""
     ax = style.axes(ax, _SIZE)
-    ax.set_aspect("equal", adjustable="datalim")
+    ax.set_aspect("equal", adjustable="box" if net.xy is None or _is_squarish(net.xy) else "datalim")
     if net.xy is None:
         ax.set(xticks=[], yticks=[], xlabel="no positions given: the layout is schematic")
     else:
         ax.set(xlabel="x (m)", ylabel="y (m)")
     size = float(np.clip(450 / np.sqrt(max(net.devices, 1)), 2, 50))
     return ax, _arranged(net) if net.xy is None else net.xy, size
+
+
+def _is_squarish(xy: np.ndarray) -> bool:
+    """Axes that shrank to fit devices along a road would be a sliver."""
+    return len(xy) > 1 and 2 * np.ptp(xy, axis=0).min() > np.ptp(xy, axis=0).max()
 
 
 def _finish(ax: Axes, net: Network, xy: np.ndarray, busy: np.ndarray, names: bool | None) -> Axes:
@@ -94,7 +99,7 @@ def _finish(ax: Axes, net: Network, xy: np.ndarray, busy: np.ndarray, names: boo
         text = style.shortened(name)
         ax.annotate(text, place, (4, 4), textcoords="offset points", fontsize=7, zorder=6, **style.VERBATIM)
     ax.autoscale_view()
-    ax.legend(loc="upper center", bbox_to_anchor=(0.5, -0.08), ncols=4, frameon=False, fontsize=9)
+    ax.legend(loc="upper center", bbox_to_anchor=(0.5, 0), borderaxespad=3.5, ncols=4, frameon=False, fontsize=9)
     return ax
 
 

@@ -74,16 +74,16 @@ def test_frames(solve):
 def test_a_tables_weights_reach_both_problems(solve):
     assert solve(f"max-links {PAIRS} --json")["objective"] == 3
     light, heavy = solve(f"min-age {PAIRS} --sinr-db 20 --json")["solution"]["probabilities"]
-    assert heavy / light == pytest.approx(3**0.5, rel=0.05)
+    assert heavy / light == pytest.approx(3 ** (1 / 3), rel=0.01)  # The optimum for two links that always collide.
     assert "mean age:" in solve(f"min-age {PAIRS} --plot a.svg")
 
 
 def test_a_model_proposes_or_starts(solve):
     learned = pytest.importorskip("d2dopt.learned", exc_type=ImportError)
-    learned.save(learned.pretrained("gnn"), "mine.safetensors")
-    shipped, own = (solve(f"max-links --model {name} --json") for name in ("gnn", "mine.safetensors"))
+    learned.save(learned.pretrained("dbn"), "mine.safetensors")
+    shipped, own = (solve(f"max-links --model {name} --json") for name in ("dbn", "mine.safetensors"))
     assert (shipped["solution"], shipped["bound"]) == (own["solution"], None)
-    assert solve("max-links --model gnn --method auto --json")["status"] == "optimal"
+    assert solve("max-links --model dbn --method auto --json")["status"] == "optimal"
 
 
 @pytest.mark.parametrize(
