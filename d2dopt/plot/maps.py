@@ -19,12 +19,13 @@ _MOST_NAMES = 60
 _MOST_IDLE_LINKS = 2_000
 _MOST_ARRANGED = 1_500
 _NEIGHBOURS = 4
+_FONT_SIZE, _RISES = 7, [3, -6, -15]  # In points.
 
 
 def network(subject: Network | Schedule | Result[Any], ax: Axes | None = None, *, names: bool | None = None) -> Axes:
     """The devices, the cell and the given links, with a schedule's active links on top.
 
-    By default the devices' own names are written while there is room: all of them, or those of the active links.
+    By default the devices' own names are written where there is room, those of the active links first.
     """
     shown = subject.solution if isinstance(subject, Result) else subject
     if not isinstance(shown, (Network, Schedule)):
@@ -34,11 +35,12 @@ def network(subject: Network | Schedule | Result[Any], ax: Axes | None = None, *
     ax, xy, size = _map(net, ax)
     if net.links is not None and len(active) < len(net.links) <= _MOST_IDLE_LINKS:
         ax.add_collection(LineCollection(list(xy[net.links]), colors=style.PALE, lw=0.6, zorder=1, label="idle link"))
-    ax.scatter(*xy.T, s=0.45 * size, color=style.GREY, linewidths=0, zorder=2, label="device")
+    ax.scatter(*xy.T, s=0.45 * size, color=style.GREY, alpha=0.6, linewidths=0, zorder=2, label="device")
     if len(active):
+        size = _marker_size(len(active))
         ax.add_collection(LineCollection(list(xy[active]), colors=style.BLUE, lw=1.8, zorder=3, label="active link"))
-        ax.scatter(*xy[active[:, 0]].T, s=size, color=style.BLUE, marker="^", lw=0, zorder=4, label="sender")
-        ax.scatter(*xy[active[:, 1]].T, s=0.7 * size, color=style.ORANGE, lw=0, zorder=4, label="receiver")
+        ax.scatter(*xy[active[:, 0]].T, s=1.6 * size, color=style.BLUE, marker="^", lw=0, zorder=4, label="sender")
+        ax.scatter(*xy[active[:, 1]].T, s=0.45 * size, color=style.ORANGE, lw=0, zorder=4, label="receiver")
     counted = f"{net.devices:,} devices"
     ax.set_title(counted if isinstance(shown, Network) else f"{len(active):,} active links among {counted}")
     return _finish(ax, net, xy, active.ravel(), names)
@@ -52,9 +54,9 @@ def policy(subject: Policy | Result[Any], ax: Axes | None = None, *, names: bool
     net, links, probabilities = shown.problem.network, shown.problem.links, shown.probabilities
     ax, xy, size = _map(net, ax)
     colours: dict[str, Any] = {"cmap": "viridis", "norm": Normalize(0, probabilities.max() or 1)}
-    ax.add_collection(LineCollection(list(xy[links]), array=probabilities, lw=1, alpha=0.7, zorder=1, **colours))
+    ax.add_collection(LineCollection(list(xy[links]), colors=style.GREY, lw=size / 60, alpha=0.7, zorder=1))
     senders = ax.scatter(
-        *xy[links[:, 0]].T, c=probabilities, s=2 * size, marker="^", edgecolors="black", lw=0.3, zorder=3, **colours
+        *xy[links[:, 0]].T, c=probabilities, s=2.5 * size, marker="^", edgecolors="black", lw=0.3, zorder=3, **colours
     )
     ax.scatter([], [], s=2 * size, color=style.GREY, marker="^", lw=0, label="sender")
     ax.scatter(*xy[links[:, 1]].T, s=0.4 * size, color=style.GREY, lw=0, zorder=2, label="receiver")
@@ -71,8 +73,11 @@ def _map(net: Network, ax: Axes | None) -> tuple[Axes, np.ndarray, float]:
         ax.set(xticks=[], yticks=[], xlabel="no positions given: the layout is schematic")
     else:
         ax.set(xlabel="x (m)", ylabel="y (m)")
-    size = float(np.clip(450 / np.sqrt(max(net.devices, 1)), 2, 50))
-    return ax, _arranged(net) if net.xy is None else net.xy, size
+    return ax, _arranged(net) if net.xy is None else net.xy, _marker_size(net.devices)
+
+
+def _marker_size(count: int) -> float:
+    return float(np.clip(450 / np.sqrt(max(count, 1)), 2, 50))
 
 
 def _is_squarish(xy: np.ndarray) -> bool:
@@ -88,19 +93,31 @@ def _finish(ax: Axes, net: Network, xy: np.ndarray, busy: np.ndarray, names: boo
         ax.scatter(
             *cell.user_xy.T, s=55, color=style.VERMILION, marker="s", ec="black", zorder=5, label="cellular user"
         )
-    named = np.arange(net.devices)
-    if names is None:
-        named = named if net.devices <= _MOST_NAMES else busy
-        names = net.names is not None and len(named) <= _MOST_NAMES
-    labels = [(net.name(device), xy[device]) for device in named.tolist()] if names else []
-    if names and cell.user_names and cell.user_xy is not None:
-        labels += zip(cell.user_names, cell.user_xy, strict=True)
-    for name, place in labels:
-        text = style.shortened(name)
-        ax.annotate(text, place, (4, 4), textcoords="offset points", fontsize=7, zorder=6, **style.VERBATIM)
+    if names or (names is None and net.names is not None):
+        named = busy if names is None and net.devices > _MOST_NAMES else np.arange(net.devices)
+        labels = [(net.name(device), xy[device]) for device in sorted(named, key=set(busy).__contains__, reverse=True)]
+        if cell.user_names and cell.user_xy is not None:
+            labels = [*zip(cell.user_names, cell.user_xy, strict=True), *labels]
+        if names or len(labels) <= 2 * _MOST_NAMES:
+            _write_names(ax, labels, np.ptp(xy, axis=0).max() if len(xy) else 0.0, crowd=bool(names))
     ax.autoscale_view()
     ax.legend(loc="upper center", bbox_to_anchor=(0.5, 0), borderaxespad=3.5, ncols=4, frameon=False, fontsize=9)
     return ax
+
+
+def _write_names(ax: Axes, labels: list[tuple[str, np.ndarray]], extent_m: float, crowd: bool) -> None:
+    """Each name takes a free line beside its device. One that finds none is left out, unless it may `crowd` others."""
+    points_per_m = ax.bbox.height * 72 / ax.figure.dpi / (extent_m or 1)
+    taken: list[tuple[float, float, float]] = []
+    for name, place in labels:
+        text, (x, y) = style.shortened(name), place * points_per_m
+        end = x + 0.65 * _FONT_SIZE * len(text)
+        near = [line for left, right, line in taken if left < end and x < right]
+        free = [rise for rise in _RISES if all(abs(y + rise - line) >= _FONT_SIZE for line in near)]
+        if free or crowd:
+            rise = (free or _RISES)[0]
+            taken.append((x, end, y + rise))
+            ax.annotate(text, place, (5, rise), textcoords="offset points", size=_FONT_SIZE, zorder=6, **style.VERBATIM)
 
 
 def _arranged(net: Network) -> np.ndarray:

@@ -1,0 +1,76 @@
+"""Files, fading and frames against their targets. ``python -m benchmarks.site [TABLE ...]`` prints some or all."""
+
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import d2dopt as d2d
+
+FRAME_SECONDS = 30
+
+
+def loading() -> Rows:
+    yield "File", "Size (MB)", "Load (s)", "Target"
+    rng, rows, size = np.random.default_rng(0), 1_000_000, 2_000
+    ends = {end: np.char.add("node", rng.integers(0, 1_000, rows).astype(str)) for end in ("src", "dst")}
+    survey = pd.DataFrame({"time": np.arange(rows), **ends, "channel": 11, "rssi": rng.uniform(-95, -40, rows).round(2)})
+    devices = pd.DataFrame({"name": np.arange(rows), "x": rng.random(rows) * 1e4, "y": rng.random(rows) * 1e4}).round(2)
+    matrix = pd.DataFrame(rng.integers(-95, -40, (size, size)))
+    heard, european = {"noise_dbm": -95, "missing_dbm": -100}, {"sep": ";", "decimal": ","}
+    placed = {"channel": d2d.PowerLaw(), "power_dbm": 0, "noise_dbm": -95}
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "site.csv"
+        for name, table, spelling, options, target in [
+            ("1,000,000 readings", survey, {"index": False}, heard, "a few seconds"),
+            ("The same, with semicolons and decimal commas", survey, european, heard, "a few seconds"),
+            ("1,000,000 devices", devices, {"index": False}, placed, ""),
+            ("A 2,000 x 2,000 matrix of RSSI", matrix, {}, heard | {"rows": "receivers"}, ""),
+        ]:
+            table.to_csv(path, **spelling)
+            began = time.perf_counter()
+            d2d.read_site(path, **options)
+            yield name, f"{path.stat().st_size / 1e6:.0f}", f"{time.perf_counter() - began:.1f}", target
+
+
+def fading() -> Rows:
+    yield "Problem", "Mean links", "Mean outage, reported", "Simulated", "Worst, simulated", "Target"
+    rng, draws, seeds = np.random.default_rng(0), 50_000, range(30)
+    for name, options, target in [
+        ("No margin", {}, "mean about 28%"),
+        ("`margin_db=6`", {"margin_db": 6}, ""),
+        ("`max_outage=0.05`", {"max_outage": 0.05}, "worst 5%, with a standard error of 0.1%"),
+    ]:
+        schedules = [d2d.solve(d2d.MaxLinks(d2d.random_cell(100, seed), **options)).solution for seed in seeds]
+        reported = np.concatenate([schedule.outage for schedule in schedules])
+        simulated = np.concatenate([missed_share(schedule, rng, draws) for schedule in schedules])
+        shares = (f"{share:.2%}" for share in (reported.mean(), simulated.mean(), simulated.max()))
+        yield name, f"{len(reported) / len(seeds):.1f}", *shares, target
+
+
+def missed_share(schedule: d2d.Schedule, rng: np.random.Generator, draws: int) -> np.ndarray:
+    """From the positions alone, in the MaxL paper's setting, with every path fading on its own."""
+    xy, (senders, receivers) = schedule.problem.network.xy, schedule.links.T
+    distance = np.linalg.norm(xy[receivers][:, None] - np.vstack([xy[senders], (0, 0)]), axis=2)
+    mean_mw = distance**-3.0 * np.append(np.full(len(senders), 10.0), 1_000.0)
+    heard = mean_mw * rng.standard_exponential((draws, *mean_mw.shape))
+    signal = heard.diagonal(axis1=1, axis2=2)
+    return (signal < 10 * (heard.sum(axis=2) - signal + 1e-10)).mean(axis=0)
+
+
+def frames(links: int, seeds: range, target: str) -> Rows:
+    yield "Links", "Seed", "First fit", "Slots", "Bound", "Gap", "Time (s)", "Target"
+    for seed in seeds:
+        frame = d2d.solve_frame(d2d.MaxLinks(d2d.random_pairs(links, seed)), time_limit=FRAME_SECONDS)
+        yield links, seed, frame.first_fit, len(frame), frame.bound, f"{frame.gap:.1%}", f"{frame.runtime:.2f}", target
+
+
+TABLES = {
+    "loading": loading,
+    "fading": fading,
+    "frames-100": lambda: frames(100, range(10), "1 slot"),
+    "frames-300": lambda: frames(300, range(6), "10%"),
+}
