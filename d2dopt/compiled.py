@@ -6,6 +6,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -16,6 +17,8 @@ _SETTINGS: dict[str, Any] = {
     "no_cfunc_wrapper": True,
     "fastmath": {"reassoc", "contract", "nsz"},
 }
+
+lowest_bit = cast(Callable[[int], int], trailing_zeros)  # The place of the lowest set bit. For kernels only.
 
 
 def kernel(function: Function) -> Function:
@@ -31,7 +34,7 @@ def inner_kernel(function: Function) -> Function:
 
     It needs no entry from Python, which halves its compile time, and counts no references, which makes calls free.
     """
-    lean = {"no_cpython_wrapper": True, "_nrt": False}
+    lean: dict[str, Any] = {"no_cpython_wrapper": True, "_nrt": False}
     return cast(Function, numba.njit(**_SETTINGS, **lean)(function))
 
 

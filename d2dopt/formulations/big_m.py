@@ -1,7 +1,7 @@
 """MaxLinks as a big-M mixed-integer program in Pyomo.
 
-Written in watts, as the paper prints it, the coefficients lie under a solver's tolerances and its answers break the SINR
-constraints. Here each row is divided by its budget, so coefficients are shares of 1.
+Written in watts, as the paper prints it, the coefficients lie under a solver's tolerances and its answers break the
+SINR constraints. Here each row is divided by its budget, so coefficients are shares of 1.
 """
 
 from collections import defaultdict
@@ -22,9 +22,9 @@ Model = Any  # Pyomo builds a model's attributes at run time.
 def pyomo_model(problem: MaxLinks, *, strengthen: bool = True) -> Model:
     """The exact model over every candidate, as a ``pyomo.environ.ConcreteModel``.
 
-    ``x[sender, receiver]`` is 1 for an active link and ``y[sender]`` for an active sender. `strengthen` states conflicts
-    as clique rows, which allows a smaller big-M. Either way every feasible schedule stays feasible, so constraints
-    may be added and the objective replaced.
+    ``x[sender, receiver]`` is 1 for an active link and ``y[sender]`` for an active sender. `strengthen` states
+    conflicts as clique rows, which allows a smaller big-M. Either way every feasible schedule stays feasible, so
+    constraints may be added and the objective replaced.
     """
     checks.instance("problem", problem, MaxLinks)
     if not problem.cellular_users_work.all() or (problem.locate(problem.required_links) < 0).any():

@@ -12,7 +12,7 @@ from d2dopt import checks
 from d2dopt.compiled import kernel
 from d2dopt.radio.network import Network
 
-MAX_PAIRING_DEVICES = 50_000
+MAX_DEVICES = 100_000
 CONFLICT = 2.0  # The share that stands for "never together": any share above 1 does.
 
 # Rounding in dB conversions must not switch off a link that sits exactly at its threshold.
@@ -71,8 +71,7 @@ class MaxLinks:
 
     def __post_init__(self) -> None:
         network = checks.instance("network", self.network, Network)
-        if network.links is None:
-            checks.whole("the number of freely pairing devices", network.devices, at_most=MAX_PAIRING_DEVICES)
+        checks.whole("the number of devices in MaxLinks", network.devices, at_most=MAX_DEVICES)
         checks.number("margin_db", self.margin_db, at_least=0, at_most=300)
         if self.max_outage is not None and not 0 < checks.number("max_outage", self.max_outage) < 1:
             raise ValueError(f"max_outage must be a probability above 0 and below 1, got {self.max_outage}")

@@ -8,6 +8,8 @@ import numpy as np
 
 from d2dopt.formulations.max_links import MaxLinks
 
+_BLOCK_ENTRIES = 1 << 18
+
 
 @dataclass(frozen=True, eq=False)
 class Schedule:
@@ -57,11 +59,14 @@ class Schedule:
     @cached_property
     def _at_receivers(self) -> tuple[np.ndarray, np.ndarray]:
         network, (senders, receivers) = self.problem.network, self.links.T
-        interference = network.received_w(receivers, senders)
-        # A link's own sender does not interfere, which frees the diagonal for the base station.
-        np.fill_diagonal(interference, network.cell.interference_w[receivers])
         sensitivity = self.problem.thresholds_of(self.links) / network.signal_w(self.links)
-        return _margin_and_outage(sensitivity, interference, network.noise_w[receivers])
+        result = np.empty((2, len(self)))
+        for block in np.array_split(np.arange(len(self)), 1 + len(self) ** 2 // _BLOCK_ENTRIES):
+            interference = network.received_w(receivers[block], senders)
+            # A link's own sender does not interfere, which frees its column for the base station.
+            interference[np.arange(len(block)), block] = network.cell.interference_w[receivers[block]]
+            result[:, block] = _margin_and_outage(sensitivity[block], interference, network.noise_w[receivers[block]])
+        return result[0], result[1]
 
     @cached_property
     def _at_cellular_users(self) -> tuple[np.ndarray, np.ndarray]:

@@ -151,8 +151,8 @@ def test_bad_options(options, error, message):
 
 
 def test_oversized_problems_are_refused():
-    with pytest.raises(ValueError, match="at most 50,000"):
-        d2d.MaxLinks(d2d.random_cell(50_001, 0))
+    with pytest.raises(ValueError, match="at most 100,000"):
+        d2d.MaxLinks(d2d.random_cell(100_001, 0))
     with pytest.raises(ValueError, match="over the limit"):
         d2d.pyomo_model(d2d.MaxLinks(d2d.random_cell(2_000, 0)))
 
@@ -165,7 +165,7 @@ def test_a_limit_returns_a_schedule_and_a_valid_bound(options, limit):
     result = d2d.solve(problem, **options, **limit)
     assert result.status == "time_limit"
     assert cell_instance(network, 0).feasible(result.solution.links)
-    assert 0 < result.objective
+    assert result.objective > 0
     assert result.bound >= d2d.solve(problem, "search").objective
 
 

@@ -14,7 +14,7 @@ from d2dopt.compiled import inner_kernel, kernel
 from d2dopt.solvers.max_links.table import Table
 from d2dopt.solvers.options import Budget
 
-_HOT, _COLD = 0.16, 0.015  # Temperatures, in mean weights.
+_HOT, _COLD = 0.16, 0.006  # Temperatures, in mean weights.
 _MOST_EJECTED = 3
 _FULL = 1 - 1e-9  # Loads are updated by differences, so they carry rounding.
 _MOVES_PER_PRICE_STEP = 16
@@ -126,7 +126,8 @@ def _anneal(table: Table, state: _State, moves: int, hot: float, cold: float, pa
             pressure = min(1.0, max(-1.0, (spent[user] - 1) * (counts[0] + 1)))
             price[user] = max(0.0, price[user] + pace * pressure * (price[user] + 0.1 * (values[0] + mean_weight)))
         random = random * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
-        link, bits = np.int64(((random >> np.uint64(32)) * np.uint64(size)) >> np.uint64(32)), np.int64(random)
+        bits = int(np.int64(random))
+        link = ((bits >> 32) & 0xFFFFFFFF) * size >> 32
         temperature *= cooling
         allowance = -temperature * np.log((((bits >> 12) & 0xFFFFF) + 1) / 0x100000)  # The loss that is accepted.
         worth, work = _worth(table, state, link), work + 12 + users

@@ -3,6 +3,7 @@
 Threads meet after each slice of work, not of time, so a work limit gives the same result on every run.
 """
 
+import math
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 
@@ -59,7 +60,7 @@ def _alternate(
         while annealed + 5e-4 < due:
             annealed += (work := next(annealing))
             yield work
-    if not incumbent.proved:
+    if budget.left < math.inf:  # The tree ran short of memory, or the caller is about to see its proof.
         yield from annealing
 
 

@@ -29,10 +29,10 @@ def grow_cliques(harm: np.ndarray, x: np.ndarray, order: np.ndarray) -> tuple[Ro
             end, before, left = end + 1, left, 0
             for other in remaining[:before]:
                 pool[left] = other
-                left += harm[link, other] > 1
+                left += int(harm[link, other] > 1)
             if not left:
                 break
-            link, remaining = pool[0], pool
+            link, remaining = int(pool[0]), pool
         clique_of[seed] = found
         if total > 1 + CLIQUE_MARGIN:  # Its other members would only find it again.
             for link in member[start[found] : end]:

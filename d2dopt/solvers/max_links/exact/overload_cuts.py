@@ -106,13 +106,13 @@ def _group_interferers(
         best_gain = level = 0.0
         for trial in inside:
             if x[trial] > IN_USE and heard[trial] <= most:
-                gain = (presence - 1) * heard[trial]
+                gain = (presence - 1) * float(heard[trial])
                 for link in inside:
                     if x[link] <= IN_USE:
                         break
-                    gain += x[link] * min(heard[link], heard[trial])
+                    gain += float(x[link] * min(heard[link], heard[trial]))
                 if gain > best_gain:
-                    best_gain, level = gain, heard[trial]
+                    best_gain, level = gain, float(heard[trial])
         if level > 0:
             end = groups.start[count]
             for link in inside:

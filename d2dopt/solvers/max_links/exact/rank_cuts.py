@@ -7,9 +7,8 @@ link, and another link joins it only if an exhaustive search finds no k + 1 memb
 from typing import NamedTuple
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
-from d2dopt.compiled import inner_kernel, kernel
+from d2dopt.compiled import inner_kernel, kernel, lowest_bit
 from d2dopt.solvers.max_links.exact.rows import IN_USE, Rows
 
 MOST_RANK = 12
@@ -168,7 +167,7 @@ def _fits_with(group: _Group, newest: int, rank: int) -> bool:
         while uncovered and cliques <= rank - depth:
             clique, cliques = uncovered, cliques + 1
             while clique:
-                last = trailing_zeros(clique)
+                last = lowest_bit(clique)
                 uncovered &= ~(1 << last)
                 clique &= ~compatible[last] & ~(1 << last)
         if cliques <= rank - depth:

@@ -1,9 +1,8 @@
 """A plain branch and bound on bit masks. It settles most tiny tables before a relaxation could be set up."""
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
-from d2dopt.compiled import inner_kernel, kernel
+from d2dopt.compiled import inner_kernel, kernel, lowest_bit
 from d2dopt.solvers.max_links.incumbent import Incumbent
 
 MAX_TINY_LINKS = 63
@@ -72,7 +71,7 @@ def _fitting(
 ) -> int:
     untested = options
     while untested:
-        link = trailing_zeros(untested)
+        link = lowest_bit(untested)
         untested &= untested - 1
         worst = load[link]
         for active in path:
@@ -103,10 +102,10 @@ def _link_to_try(
         user = other if spent[other] > spent[user] else user
     heaviest, cheapest = cliques[0], cliques[1]
     while options:
-        clique, members, leader = options, 0, trailing_zeros(options)
+        clique, members, leader = options, 0, lowest_bit(options)
         cheapest[count] = np.inf if len(spent) else 0.0
         while clique:
-            link = trailing_zeros(clique)
+            link = lowest_bit(clique)
             options, clique, members = options & ~(1 << link), clique & rivals[link], members + 1
             if len(spent) and cellular[user, link] < cheapest[count]:
                 cheapest[count], leader = cellular[user, link], link if weight[link] == weight[leader] else leader
