@@ -1,7 +1,7 @@
 """The MaxL paper's tables 3 and 4 and figures 5 and 6: the DBN's depth, batch size and learning rate.
 
-Every run makes the same number of passes over the same cells of 100 devices. The optimiser is Adam; the paper names
-none, so its best learning rate, 0.12, is included but need not mean the same step.
+Every run makes the same number of passes over the same cells of 100 devices, and is repeated with a few seeds.
+The optimiser is Adam. The paper names none, so its best learning rate, 0.12, need not mean the same step here.
 """
 
 import time
@@ -17,34 +17,31 @@ from d2dopt import learned
 example = Example(__doc__)
 training = labelled_cells(example.choose(1_000, tiny=12, full=40_000))
 test = labelled_cells(example.choose(300, tiny=4, full=10_000), FIRST_TEST_SEED)
-passes = example.choose(16, tiny=8, full=30)
+passes, seeds = example.choose((12, range(3)), tiny=(8, range(1)), full=(30, range(5)))
+depths = (60, 60), (40, 40, 40), (60, 60, 60)
+batch_sizes = example.choose((16, 32, 64), tiny=(16,), full=(16, 32, 64, 128))
+rates = example.choose((0.003, 0.02, 0.12), tiny=(0.01, 0.12), full=(0.001, 0.003, 0.01, 0.03, 0.06, 0.12, 0.3))
 histories = []
 
 
-def experiment(varied, hidden=(60, 60), batch_size=64, learning_rate=0.01):
-    model, layers, steps = (
-        learned.DBN(hidden=hidden),
-        f"{len(hidden)} x {hidden[0]}",
-        passes * len(training) // batch_size,
-    )
+def experiment(varied, seed, hidden=(60, 60), batch_size=64, learning_rate=0.01):
+    model, steps = learned.DBN(hidden=hidden, seed=seed), passes * len(training) // batch_size
+    options = {"batch_size": batch_size, "learning_rate": learning_rate, "seed": seed}
     began = time.process_time()
-    learned.train(
-        model, training, steps=steps, batch_size=batch_size, learning_rate=learning_rate, pretrain_steps=steps // 10
-    )
-    settings = {"varied": varied, "layers": layers, "batch_size": batch_size, "learning_rate": learning_rate}
+    learned.train(model, training, steps=steps, pretrain_steps=steps // 10, **options)
     seconds = time.process_time() - began
+    settings = {"varied": varied, "layers": f"{len(hidden)} x {hidden[0]}", **options}
     histories.append(pd.DataFrame(model.record["history"]).assign(**settings))
     return settings | {"seconds": seconds} | marks(model, test)
 
 
 learned.train(learned.DBN(), training[:10], steps=1, pretrain_steps=1)  # Keeps torch's start-up out of the times.
-rows = [experiment("depth", hidden) for hidden in ((60, 60), (40, 40, 40), (60, 60, 60))]
-grid = example.choose(
-    ((16, 32, 64), (0.003, 0.02, 0.12)), tiny=((16,), (0.01, 0.12)), full=((16, 32, 64), np.geomspace(0.001, 0.3, 8))
-)
-rows += [experiment("steps", batch_size=size, learning_rate=rate) for size, rate in product(*grid)]
+rows = [experiment("depth", seed, hidden) for hidden, seed in product(depths, seeds)]
+for size, rate, seed in product(batch_sizes, rates, seeds):
+    rows.append(experiment("steps", seed, batch_size=size, learning_rate=rate))
 table = pd.DataFrame(rows)
-print(table.to_string(index=False, float_format="{:.4g}".format))
+means = table.drop(columns="seed").groupby(["varied", "layers", "batch_size", "learning_rate"]).mean()
+print(means.to_string(float_format="{:.4g}".format))
 
 # Nearly every entry of a label is zero, so accuracy flatters even a model that switches nothing on.
 links = np.mean([len(label) for _, label in test])
@@ -52,19 +49,7 @@ print(f"With every link off, accuracy is {1 - links / 100:.2%} per device and {1
 
 depth, loss, seconds = example.panels(3, size=(4.6, 4.2))
 curves, tuned = pd.concat(histories).query("varied == 'depth' and step > 0"), table.query("varied == 'steps'")
-draw_means(depth, curves, "step", "loss", "layers", ylabel="training loss per candidate sender", title="Figure 5")
-draw_means(
-    loss, tuned, "learning_rate", "loss", "batch_size", xscale="log", ylabel="test loss per device", title="Figure 6a"
-)
-draw_means(
-    seconds,
-    tuned,
-    "learning_rate",
-    "seconds",
-    "batch_size",
-    xscale="log",
-    ylim=0,
-    ylabel="training time (s)",
-    title="Figure 6b",
-)
+draw_means(depth, curves, "step", "loss", "layers", ylabel="training loss per candidate sender")
+draw_means(loss, tuned, "learning_rate", "loss", "batch_size", xscale="log", ylabel="test loss per device")
+draw_means(seconds, tuned, "learning_rate", "seconds", "batch_size", xscale="log", ylim=0, ylabel="training time (s)")
 example.save(table)

@@ -1,7 +1,8 @@
 """The MaxL paper's figure 7: how good the DBN gets as its training set grows, at 100 devices.
 
 It is trained on the paper's input, a matrix of distances, and on ours, which describes each sender's interference.
-The paper counts outputs that equal the label. Most cells have several optima, so we also count the links found.
+The paper counts outputs that equal the label. Most cells have several optima, so hardly any does: we print that share,
+and plot how often the schedule is optimal and how many links it has.
 """
 
 from itertools import product
@@ -34,9 +35,8 @@ print(f"The greedy baseline's share of the optimum is {greedy:.4f}")
 
 left, right = example.panels(2)
 right.axhline(greedy, color="black", linewidth=0.8, label="greedy, test")
-for ax, mark, label in (
-    (left, "same_as_label", "share of schedules equal to the label"),
-    (right, "share_of_optimum", "links over the optimum"),
-):
-    draw_means(ax, table, "training_cells", mark, "input_and_cells", xscale="log", ylabel=label)
+for ax, mark in (left, "optimal"), (right, "share_of_optimum"):
+    draw_means(ax, table, "training_cells", mark, "input_and_cells", xscale="log")
+left.set(ylabel="share of cells solved optimally", ylim=(-0.03, 1))
+right.set(ylabel="links over the optimum", ylim=(0.75, 1))
 example.save(table)

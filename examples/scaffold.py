@@ -48,6 +48,9 @@ def draw_means(ax, table, x, y, by, **settings):
         ax.plot(mean, color=colour, linestyle=dashes, marker=marker, markersize=4, label=label)
         ax.fill_between(mean.index, mean - error, mean + error, color=colour, alpha=0.15, linewidth=0)
     ax.set(**{"xlabel": x.replace("_", " "), "ylabel": y.replace("_", " ")} | settings)
+    if ax.get_xscale() == "log":
+        ax.set_xticks(ticks := table[x].unique(), [f"{tick:,.4g}" if tick < 1 else f"{tick:,.0f}" for tick in ticks])
+        ax.set_xticks([], minor=True)
     ax.grid(color=style.PALE, linewidth=0.4)
     ax.legend(title=by.replace("_", " "), fontsize=9)
 
