@@ -9,6 +9,7 @@ import signal
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from traceback import walk_stack
 from types import FrameType
 
 _pressed: list[bool] = []
@@ -35,13 +36,16 @@ def check() -> None:
         raise KeyboardInterrupt
 
 
+def safe_to_raise(frame: FrameType | None) -> bool:
+    """Whether a signal handler that interrupted `frame` may raise: not while numba builds a kernel's result."""
+    modules = (one.f_globals.get("__name__", "") for one, _ in walk_stack(frame))
+    return not any(module.startswith(("numba.core.serialize", "namedtuple_")) for module in modules)
+
+
 def _note(_: int, frame: FrameType | None) -> None:
     _pressed.append(True)
-    while frame:
-        if frame.f_globals.get("__name__", "").startswith(("numba.core.serialize", "namedtuple_")):
-            return
-        frame = frame.f_back
-    raise KeyboardInterrupt
+    if safe_to_raise(frame):
+        raise KeyboardInterrupt
 
 
 def _on_main_thread() -> bool:

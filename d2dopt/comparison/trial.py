@@ -8,12 +8,12 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
-from traceback import walk_stack
 from types import FrameType
 from typing import Any, NamedTuple
 
 from numba.core import event
 
+from d2dopt.interrupts import safe_to_raise
 from d2dopt.parallel import exit_after
 from d2dopt.solvers.options import DEFAULT_TIME_LIMIT
 from d2dopt.solvers.solve import Method, solve
@@ -21,7 +21,6 @@ from d2dopt.solvers.solve import Method, solve
 ERROR, TIMEOUT = "error", "timeout"
 
 _MOST_RUNS = 3
-_IN_KERNEL = ("numba.", "namedtuple_")  # Raising while numba builds a kernel's result crashes the interpreter.
 _FIRST_CALL_SECONDS = 5.0  # Extra time for a function's first call, in which it may load or compile what we cannot see.
 NATIVE_SECONDS = 10.0  # How long a function may ignore the alarm, inside native code, before its worker is ended.
 
@@ -135,7 +134,7 @@ def _alarm(seconds: float, compilations: _Compilations) -> Iterator[None]:
         if compilations.started != seen:
             seen = compilations.ended
             arm()
-        elif any(one.f_globals.get("__name__", "").startswith(_IN_KERNEL) for one, _ in walk_stack(frame)):
+        elif not safe_to_raise(frame):
             signal.setitimer(signal.ITIMER_REAL, 0.001)
         else:
             raise _Overrun

@@ -12,7 +12,7 @@ from d2dopt.solvers.max_links.verify import decode
 from d2dopt.solvers.options import Options
 from d2dopt.solvers.result import Proposal
 
-_SWEEPS = 400
+_MOST_SWEEPS = 400
 
 
 def search(problem: MaxLinks, options: Options, *, effort: float = 1.0) -> Proposal:
@@ -20,7 +20,8 @@ def search(problem: MaxLinks, options: Options, *, effort: float = 1.0) -> Propo
     effort = checks.number("effort", effort, above=0)
     incumbent, _ = first_incumbent(problem, options)
     budget = options.budget.part(1.0, reserve=finishing_work(problem))
-    anneal(incumbent, _SWEEPS * effort, budget, options.seed, options.threads)
+    sweeps = min(_MOST_SWEEPS, 20 + len(incumbent.table.weight))  # Small tables settle sooner.
+    anneal(incumbent, sweeps * effort, budget, options.seed, options.threads)
     return Proposal(filled(problem, incumbent.positions), stopped=budget.exhausted)
 
 
