@@ -1,6 +1,8 @@
 """What ``python -m benchmarks`` times: each feature as a Python call, as a command, and by its peer."""
 
 import math
+import subprocess
+import sys
 import tempfile
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -71,8 +73,15 @@ def draw(devices: int) -> None:
     d2d.save(result, "cell.csv")
 
 
-def generate(rows: int) -> Any:
+def generate(rows: int) -> object:
     return d2d.datasets.generate("max-links", tempfile.mkdtemp(dir="."), count=rows, devices=100, progress=False)
+
+
+def stored(rows: int) -> str:
+    """Written by another process, so that only reading counts towards this one's memory."""
+    arguments = ["generate", "max-links", "--count", str(rows), "--out", folder := f"stored-{rows}"]
+    subprocess.run([sys.executable, "-m", "d2dopt", *arguments], check=True, capture_output=True)
+    return folder
 
 
 def compare(count: int) -> object:
@@ -210,7 +219,7 @@ FEATURES = [
         prepare=survey_file,
     ),
     Feature("`generate`", 1_000, "rows", generate, "generate max-links --devices 100 --count {size} --out set-{size}"),
-    Feature("`load`", 500, "rows", lambda dataset: sum(1 for _ in dataset), prepare=generate),
+    Feature("`load`", 500, "rows", lambda folder: sum(1 for _ in d2d.datasets.load(folder)), prepare=stored),
     Feature(
         "`compare`, two methods", 50, "problems", compare, "compare max-links --count {size} --methods auto greedy"
     ),
