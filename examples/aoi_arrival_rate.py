@@ -39,6 +39,6 @@ for column in ("predicted_age", "simulated_age", "repaired"):
     print_means(table, "arrival_rate", column, ["links", "method"])
 # Dividing by each layout's own optimum takes the spread between layouts out of the bands.
 for ax, (links, own) in zip(example.panels(2), table.groupby("links"), strict=True):
-    draw_means(ax, own, "arrival_rate", "relative_age", "method", xscale="log", ylim=(0.97, 1.6))
+    draw_means(ax, own, "arrival_rate", "relative_age", "method", xscale="log")
     ax.set(ylabel="simulated age over the optimum at rate 1", title=f"{links} links")
 example.save(table)

@@ -1,7 +1,7 @@
 """The MaxL paper's figure 4: time against size for the MILP, the greedy baseline and the DBN, with `auto` beside them.
 
 The MILP is the paper's with its rows scaled, on HiGHS in place of CPLEX. A DBN fits one number of devices, so one is
-trained briefly for each size. Every time includes building the method's input and verifying its answer.
+trained briefly for each size, on labels from `search`. Every time includes building the input and verifying the answer.
 """
 
 import pandas as pd
