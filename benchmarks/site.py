@@ -1,6 +1,6 @@
 """Files, fading and frames against their targets. ``python -m benchmarks.site [TABLE ...]`` prints some or all."""
 
-import sys
+import argparse
 import tempfile
 import time
 from pathlib import Path
@@ -9,6 +9,8 @@ import numpy as np
 import pandas as pd
 
 import d2dopt as d2d
+from benchmarks.age import Rows
+from benchmarks.datasets import table as print_table
 
 FRAME_SECONDS = 30
 
@@ -17,7 +19,9 @@ def loading() -> Rows:
     yield "File", "Size (MB)", "Load (s)", "Target"
     rng, rows, size = np.random.default_rng(0), 1_000_000, 2_000
     ends = {end: np.char.add("node", rng.integers(0, 1_000, rows).astype(str)) for end in ("src", "dst")}
-    survey = pd.DataFrame({"time": np.arange(rows), **ends, "channel": 11, "rssi": rng.uniform(-95, -40, rows).round(2)})
+    survey = pd.DataFrame(
+        {"time": np.arange(rows), **ends, "channel": 11, "rssi": rng.uniform(-95, -40, rows).round(2)}
+    )
     devices = pd.DataFrame({"name": np.arange(rows), "x": rng.random(rows) * 1e4, "y": rng.random(rows) * 1e4}).round(2)
     matrix = pd.DataFrame(rng.integers(-95, -40, (size, size)))
     heard, european = {"noise_dbm": -95, "missing_dbm": -100}, {"sep": ";", "decimal": ","}
@@ -74,3 +78,12 @@ TABLES = {
     "frames-100": lambda: frames(100, range(10), "1 slot"),
     "frames-300": lambda: frames(300, range(6), "10%"),
 }
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tables", nargs="*", metavar="TABLE", help=", ".join(TABLES))
+    names = parser.parse_args().tables or list(TABLES)
+    for name in set(names) - set(TABLES):
+        parser.error(f"there is no table {name}")
+    for name in names:
+        print_table(*([str(cell) for cell in row] for row in TABLES[name]()))

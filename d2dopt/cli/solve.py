@@ -123,4 +123,4 @@ def _draw(site: "d2d.Site", result: Any, path: Path) -> None:
     else:
         draw = d2d.plot.policy if isinstance(result.solution, d2d.Policy) else d2d.plot.network
         draw(result, figure.subplots())
-    figure.savefig(path, dpi=150)
+    figure.savefig(path, dpi=150, bbox_inches="tight")

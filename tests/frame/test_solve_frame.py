@@ -76,11 +76,16 @@ def test_heaviest_slot_matches_enumeration(seeds):
         problem = instance.problem()
         if problem.terms.weight.any():
             table = make_table(problem, np.arange(len(problem.candidates)))
-            search = HeaviestSlot(table, sweep(table), floor=0.0)
-            while search.links_left:
-                search.run(1e-7)  # So short that it has to resume in mid-branch.
-            assert search.value == pytest.approx(instance.optimum(), rel=1e-9)
-            assert all(instance.feasible(problem.candidates[slot]) for slot in search.slots)
+            table = table._replace(weight=table.weight / instance.optimum())
+            slots = [problem.locate(np.array(links, int).reshape(-1, 2)) for links in instance.schedules()]
+            for cap in (2.0, 0.7):
+                search = HeaviestSlot(table, sweep(table), cap)
+                while search.links_left:
+                    search.run(1e-7)  # So short that it has to resume in mid-branch.
+                assert search.value == pytest.approx(max(search.weight[slot].sum() for slot in slots))
+                assert search.value == pytest.approx(min(cap, 1))
+                assert search.weight.min() >= -1e-8
+                assert all(instance.feasible(problem.candidates[slot]) for slot in search.slots)
 
 
 @pytest.mark.parametrize(("demand", "slots"), [(1, 3), (2, 5), (1_000, 2_500)])

@@ -4,6 +4,9 @@ The links are taken one at a time, and the optimum among those taken so far boun
 them left. Sweeping across the network makes each of these sets a compact region, so the bounds grow slowly and prune
 hard. The prices make a great many slots equally heavy, which defeats bounds from linear programs: on them this is
 orders of magnitude faster than the branch and cut of MaxLinks.
+
+A slot over the cap lowers the weight of the link last taken, which is in it and in no earlier set. So nothing has to
+be searched again, and one pass ends with weights under which no slot is over the cap.
 """
 
 from typing import NamedTuple
@@ -14,7 +17,8 @@ from d2dopt.compiled import inner_kernel, kernel
 from d2dopt.solvers.max_links.table import Table
 
 _KEPT_SLOTS = 40
-_ROOM = 1 + 1e-9  # Rounding must not hide a slot from the proof.
+_ROUNDING = 1e-9
+_ROOM = 1 + _ROUNDING  # Rounding must not hide a slot from the proof.
 
 
 class _State(NamedTuple):
@@ -29,17 +33,17 @@ class _State(NamedTuple):
     row: np.ndarray  # The budgets in force: the cellular users', then the chosen links'.
     left: np.ndarray  # [depth, row]
     optimum: np.ndarray  # Among the links from each one on.
-    kept: np.ndarray  # The latest slots that weigh over the floor, as masks.
-    totals: np.ndarray  # The depth, the link last taken, and the slots over the floor.
+    kept: np.ndarray  # The latest slots that weighed over the cap, as masks.
+    totals: np.ndarray  # The depth, the link last taken, and the slots over the cap.
 
 
 class HeaviestSlot:
     """Searches in slices, so that the caller keeps control of time and of Ctrl-C."""
 
-    def __init__(self, table: Table, order: np.ndarray, floor: float) -> None:
+    def __init__(self, table: Table, order: np.ndarray, cap: float) -> None:
         size, users = len(table.weight), len(table.cellular)
         self._order = order
-        self._floor, self._weight, self._harm = floor, table.weight[order], table.harm[np.ix_(order, order)]
+        self._cap, self._weight, self._harm = cap, table.weight[order], table.harm[np.ix_(order, order)]
         self._suffered = np.concatenate([table.cellular[:, order], self._harm.T]).copy()
         path = (size + 1, size + 1)
         self._state = state = _State(
@@ -56,6 +60,11 @@ class HeaviestSlot:
         return float(self._state.optimum[self._state.totals[1]])
 
     @property
+    def weight(self) -> np.ndarray:
+        """The table's weights, as lowered so far."""
+        return self._weight[np.argsort(self._order)]
+
+    @property
     def links_left(self) -> int:
         depth, root, _ = self._state.totals.tolist()
         return root + (depth > 0)
@@ -65,7 +74,7 @@ class HeaviestSlot:
         return [self._order[mask] for mask in self._state.kept[: self._state.totals[2]]]
 
     def run(self, work: float) -> float:
-        return 1e-9 * _search(self._harm, self._suffered, self._weight, self._floor, self._state, 1e9 * work)
+        return 1e-9 * _search(self._harm, self._suffered, self._weight, self._cap, self._state, 1e9 * work)
 
 
 def sweep(table: Table) -> np.ndarray:
@@ -104,7 +113,7 @@ def _choose(harm: np.ndarray, suffered: np.ndarray, weight: np.ndarray, state: _
 
 @kernel
 def _search(
-    harm: np.ndarray, suffered: np.ndarray, weight: np.ndarray, floor: float, state: _State, allowed: float
+    harm: np.ndarray, suffered: np.ndarray, weight: np.ndarray, cap: float, state: _State, allowed: float
 ) -> float:
     """`suffered` is ``[row, culprit]``. Returns the nanoseconds that the operations done are taken to cost."""
     users, depth, root, work = len(suffered) - len(harm), state.totals[0], state.totals[1], 0.0
@@ -120,13 +129,17 @@ def _search(
         _choose(harm, suffered, weight, state, depth)
         work += 60 + 4 * (state.count[depth] - at) + 2 * (users + depth) * (state.count[depth + 1] + 4)
         depth += 1
-        state.optimum[root] = max(state.optimum[root], state.value[depth])
-        if state.value[depth] > floor:
+        if state.value[depth] > cap + _ROUNDING:
+            excess = state.value[depth] - cap
+            weight[root] -= excess
+            for k in range(1, depth + 1):
+                state.value[k] -= excess
             newest = state.totals[2] % len(state.kept)
             for link in range(len(harm)):
                 state.kept[newest, link] = False
             for k in range(depth):
                 state.kept[newest, state.row[users + k] - users] = True
             state.totals[2] += 1
+        state.optimum[root] = max(state.optimum[root], state.value[depth])
     state.totals[0], state.totals[1] = depth, root
     return work

@@ -17,6 +17,7 @@ from d2dopt.solvers.frame.wanted import Wanted
 from d2dopt.solvers.result import SolverError
 
 _FIRST_CORE, _GROWTH, _LARGEST_CORE = 40, 1.1, 1_000
+_PROOF_GROWTH, _DEAREST_PROOF = 2, 5.0  # What a proof is expected to cost on the next core.
 _IMPROVING = 1 + 1e-6  # Above the linear program's own tolerance.
 _COLUMNS_PER_ROUND, _FEWEST_MOVES = 30, 30
 _WORK_PER_TRIAL, _DEAR_PROOF, _THIN_LEAD = 0.05, 0.03, 0.005
@@ -53,6 +54,7 @@ class Relaxation:
 
     def _begin(self, core: int, slots: list[np.ndarray]) -> None:
         self._core, self._columns = core, []
+        self._proof_work = min(_PROOF_GROWTH * self._proof_work, _DEAREST_PROOF)
         self._program.clearModel()
         demand = self.wanted.demand[self.wanted.crowded_first[:core]].astype(float)
         self._program.addRows(core, demand, np.full(core, np.inf), 0, [], [], [])
@@ -78,8 +80,8 @@ class Relaxation:
             thin = _THIN_LEAD if self._proof_work > _DEAR_PROOF and self._core < len(self._rank) else 1e-7
             if at_least(worth * (1 - thin)) <= self.bound:
                 return usage
-            found = yield from self._search(core, price, usage, _IMPROVING + min(0.01, (worth / self.bound - 1) / 3))
-            found = found or (yield from self._prove(core[price > 0], price[price > 0], worth))
+            found = yield from self._search(core, price, usage, _IMPROVING + min(0.01, (worth / self.bound - 1) / 4))
+            found = found or (yield from self._prove(core[price > 0], price[price > 0]))
             if not found:
                 return usage
             for slot in found:
@@ -97,7 +99,7 @@ class Relaxation:
         return np.array(solution.col_value), np.where(price > 1e-9, price, 0.0), work
 
     def _search(self, core: np.ndarray, price: np.ndarray, usage: np.ndarray, floor: float) -> _Slots:
-        """Slots worth over `floor`, sought for up to a part of what the last proof cost.
+        """Slots worth over `floor`, sought for up to a part of what a proof would cost.
 
         The columns in use are worth exactly 1, so they are where to start.
         """
@@ -116,9 +118,9 @@ class Relaxation:
             moves *= 3
         return list(found.values()) if floor_met else []
 
-    def _prove(self, links: np.ndarray, price: np.ndarray, worth: float) -> _Slots:
+    def _prove(self, links: np.ndarray, price: np.ndarray) -> _Slots:
         """Raise the bound if these prices allow it. Returns slots worth over 1."""
-        table = self.wanted.part(links, price)
+        table, demand = self.wanted.part(links, price), self.wanted.demand[links]
         order, spent = sweep(table), 2e-4 + 1e-9 * len(links) ** 3
         # One direction is often many times faster than the other, which shows early.
         search, rival = HeaviestSlot(table, order, _IMPROVING), HeaviestSlot(table, order[::-1], _IMPROVING)
@@ -126,11 +128,11 @@ class Relaxation:
         spent += rival.run(_WORK_PER_TRIAL) if search.links_left else 0.0
         search = min(search, rival, key=lambda one: one.links_left)
         yield spent
-        # A slot so heavy that the bound could not rise ends the search early.
-        while search.links_left and (search.value <= _IMPROVING or worth / search.value > self.bound):
+        # Prices lowered so far that the bound could not rise end the search early.
+        while search.links_left and search.weight @ demand > self.bound:
             spent += (work := search.run(_WORK_PER_SLICE))
             yield work
         if not search.links_left:
-            self.bound = max(self.bound, at_least(worth / search.value))
-        self._proof_work = max(self._proof_work, spent)
+            self.bound = max(self.bound, at_least(search.weight @ demand / search.value))
+        self._proof_work = max(self._proof_work if search.links_left else 0.0, spent)
         return [links[slot] for slot in search.slots if table.fits(slot)]
