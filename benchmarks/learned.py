@@ -1,0 +1,246 @@
+"""The learned schedulers beside their controls, after repair and with no local search.
+
+    python -m benchmarks.learned [PART ...] [--controls FOLDER]
+
+The part `dbn` first trains the DBN's variants, which takes a few minutes. They are kept in FOLDER if it is given.
+"""
+
+import argparse
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+
+import d2dopt as d2d
+from d2dopt import datasets, learned
+
+FIRST_SEED = 7_000_000  # No model was trained, validated or chosen on these.
+
+DBN_VARIANTS = {
+    "DBN, no pretraining": ({}, {"pretrain_steps": 0}),
+    "DBN, 3 x 40": ({"hidden": (40, 40, 40)}, {}),
+    "DBN, the paper's input": ({"inputs": "distances"}, {}),
+}
+
+
+def random_scores(problem):
+    return np.random.default_rng(len(problem.candidates)).random(len(problem.candidates))
+
+
+def shortest_first(problem):
+    return -problem.terms.sensitivity
+
+
+def least_load_first(problem):
+    """Shares given and received, each capped at 1, plus the cellular share times the number of candidates."""
+    terms = problem.terms
+    share = np.minimum(problem.shares(terms, terms), 1)
+    cellular = problem.cellular_share.sum(axis=0)[terms.links[:, 0]]
+    return -(share.sum(axis=0) + share.sum(axis=1) + cellular * len(share)) / terms.weight
+
+
+def input_order(model):
+    """The order in which the DBN's input lists the senders, with no network at all."""
+
+    def scores(problem):
+        sensitivity = problem.terms.sensitivity
+        return -model.encode(problem).slot[problem.candidates[:, 0]] - sensitivity / (2 * sensitivity.max())
+
+    return scores
+
+
+def cell(devices):
+    return lambda seed: d2d.MaxLinks(d2d.random_cell(devices, seed))
+
+
+def pairs(links, rate=1.0, weight=1.0, **layout):
+    return lambda seed: d2d.MinAge(d2d.random_pairs(links, seed, **layout), rate, weight)
+
+
+def run(make, count, method, **options):
+    """The results on fresh problems, and the mean milliseconds from a new problem to its verified result."""
+    d2d.solve(make(0), method, **options | ({"work_limit": 0.01} if "work_limit" in options else {}))
+    results, seconds = [], 0.0
+    for seed in range(FIRST_SEED, FIRST_SEED + count):
+        problem = make(seed)
+        began = time.perf_counter()
+        results.append(d2d.solve(problem, method, **options))
+        seconds += time.perf_counter() - began
+    return results, 1e3 * seconds / count
+
+
+def objectives(results):
+    return np.array([result.objective for result in results])
+
+
+def table(title, header, rows):
+    print(f"\n### {title}\n\n| {' | '.join(header)} |\n|{'---|' * len(header)}")
+    for row in rows:
+        print(f"| {' | '.join(row)} |", flush=True)
+
+
+def needs_repair(result):
+    """Whether the links scored over one half, one for each sender, fail to fit together."""
+    problem, order = result.solution.problem, np.argsort(-result.proposal)
+    links = problem.candidates[order[result.proposal[order] > 0.5]]
+    return d2d.solve(problem, lambda _: links[np.unique(links[:, 0], return_index=True)[1]]).repaired
+
+
+def link_table(devices, count, models, targets, solvers=(), work_limit=None):
+    """`solvers` holds further rows: a name, how many of the problems to time, a method and its options."""
+    reference, reference_ms = run(cell(devices), count, "auto", **({"work_limit": work_limit} if work_limit else {}))
+    best = objectives(reference)
+    rules = {"Random scores": random_scores, "Shortest first": shortest_first, "Least load first": least_load_first}
+    plans = [(name, count, method, {}) for name, method in (models | rules | {"`search`": "search"}).items()]
+
+    def row(name, results, ms):
+        found = objectives(results)
+        known = best[: len(found)]
+        repaired = f"{np.mean(list(map(needs_repair, results))):.0%}" if name.startswith(("DBN", "Graph")) else ""
+        share, matched = f"{found.sum() / known.sum():.1%}", f"{np.mean(found >= known):.0%}"
+        return name, share, targets.get(name, ""), matched, repaired, f"{ms:,.2f}"
+
+    rows = [
+        row(name, *run(cell(devices), some, method, **options)) for name, some, method, options in [*plans, *solvers]
+    ]
+    rows.append(row(f"`auto`, `work_limit={work_limit}`" if work_limit else "`auto`", reference, reference_ms))
+    proved = sum(result.status == "optimal" for result in reference)
+    table(
+        f"{devices} devices: {count} cells, {best.mean():.1f} links each, {proved} proved optimal",
+        ["Method", "Share of `auto`'s links", "Target", "Cells level with `auto`", "Raw output repaired", "ms"],
+        rows,
+    )
+
+
+def graph_models():
+    model = learned.pretrained("gnn")
+    return {
+        "Graph network": model,
+        "Graph network, scored once": lambda problem: model(problem, rescore=False),
+        "Untrained graph network": learned.GraphNetwork(),
+    }
+
+
+def dbn_variants(folder):
+    """Trained as the shipped DBN was, on the same dataset, but for what their names say."""
+    models = {}
+    for number, (name, (shape, options)) in enumerate(DBN_VARIANTS.items()):
+        if not (path := folder / f"dbn-{number}.safetensors").exists():
+            datasets.generate("max-links", folder / "cells", count=50_000, devices=100, seed=0)
+            learned.save(learned.train(learned.DBN(**shape), folder / "cells", **options), path)
+        models[name] = learned.load(path)
+    return models
+
+
+def dbn(folder):
+    model = learned.pretrained("dbn")
+    controls = {"Untrained DBN": learned.DBN(), "The DBN's input order alone": input_order(model)}
+    link_table(
+        100,
+        500,
+        {"DBN": model} | dbn_variants(folder) | controls | graph_models(),
+        {"DBN": "92%, in a tenth of `milp`'s time", "Graph network": "99%"},
+        [("`milp`, `strengthen=False` (first 100)", 100, "milp", {"strengthen": False})],
+    )
+
+
+def gnn(_):
+    link_table(200, 100, graph_models(), {"Graph network": "97%"})
+    link_table(500, 10, graph_models(), {"Graph network": "92%"}, work_limit=2)
+
+
+def weighted(seed):
+    weights = np.random.default_rng([seed, 1]).integers(1, 11, (200, 200))
+    return d2d.MaxLinks(d2d.random_cell(200, seed), weights=weights)
+
+
+def shadowed(seed):
+    """Gains with 8 dB of log-normal shadowing, handed over as a matrix."""
+    devices = np.arange(80)
+    gain = d2d.random_cell(80, seed).paths.between(devices, devices)
+    gain *= 10 ** np.random.default_rng([seed, 1]).normal(0, 0.8, gain.shape)
+    return d2d.MaxLinks(d2d.Network.from_device_gains(gain, power_dbm=10, noise_dbm=-48))
+
+
+def regimes(_):
+    cases = {
+        "200 devices, weights 1 to 10": (weighted, 20),
+        "80 devices, measured gains with shadowing": (shadowed, 10),
+        "300 given pairs": (lambda seed: d2d.MaxLinks(d2d.random_pairs(300, seed)), 10),
+        "150 devices, outage under 10%": (lambda seed: d2d.MaxLinks(d2d.random_cell(150, seed), max_outage=0.1), 20),
+        "1,000 devices": (cell(1_000), 3),
+        "3,000 devices": (cell(3_000), 2),
+    }
+    model, rows = learned.pretrained("gnn"), []
+    for name, (make, count) in cases.items():
+        best = objectives(run(make, count, "auto", work_limit=0.5)[0]).sum()
+        runs = [run(make, count, method) for method in (model, "greedy", "search")]
+        rows.append([name, *(f"{objectives(results).sum() / best:.1%}, {ms:,.1f} ms" for results, ms in runs)])
+    table("Other regimes: share of `auto` at `work_limit=0.5`", ["Case", "Graph network", "`greedy`", "`search`"], rows)
+
+
+def spatial(_):
+    cases = [(links, rate, 1, 3 if rate == 1 else 6) for rate in (1, 0.5, 0.2) for links in (100, 300, 500)]
+    cases += [(300, 1, 0.1, 5), (300, 1, 0.01, 5), (100, 0.05, 1, None), (300, 0.05, 1, None), (1_000, 1, 1, None)]
+    methods, rows = [learned.pretrained("spatial"), "aloha", "adaptive_aloha", learned.SpatialScheduler()], []
+    for links, rate, weight, target in cases:
+        make, count = pairs(links, rate, weight), 30 if links <= 500 else 10
+        best, auto_ms = run(make, count, "auto")
+        runs = [run(make, count, method) for method in methods]
+        over = [f"{objectives(results).sum() / objectives(best).sum() - 1:+.1%}" for results, _ in runs]
+        ours, ms = runs[0]
+        repaired = f"{np.mean([result.repaired for result in ours]):.0%}"
+        setting = [f"{links:,}", f"{rate:g}", f"{weight:g}", over[0], f"{target}%" if target else ""]
+        rows.append([*setting, *over[1:], repaired, f"{ms:.1f}", f"{auto_ms:.1f}"])
+    header = ["Links", "Arrival rate", "Age weight", "Spatial", "Target", "`aloha`", "`adaptive_aloha`", "Untrained"]
+    table("Objective over `auto`'s", [*header, "Spatial repaired", "Spatial ms", "`auto` ms"], rows)
+
+
+def simulated(_):
+    """Below arrival rate 1 the objective is a mean-field estimate, which a model might learn to flatter."""
+    model, rows = learned.pretrained("spatial"), []
+    for links, rate in [(100, 0.5), (100, 0.2), (100, 0.1), (300, 0.2), (300, 0.05), (300, 0.02), (500, 0.03)]:
+        ours, best = (
+            np.array(
+                [d2d.simulate(each.solution.problem, each.solution, slots=20_000, seed=0).mean_age for each in runs]
+            )
+            for runs in (run(pairs(links, rate), 10, method)[0] for method in (model, "auto"))
+        )
+        rows.append([str(links), f"{rate:g}", f"{ours.sum() / best.sum() - 1:+.1%}", f"{max(ours / best) - 1:+.1%}"])
+    table("Simulated age over that of `auto`'s policy", ["Links", "Arrival rate", "Mean", "Worst of 10"], rows)
+
+
+def speed(_):
+    rows = []
+    for name, size, make, count in [
+        ("dbn", "100 devices", cell(100), 500),
+        ("gnn", "100 devices", cell(100), 200),
+        ("gnn", "200 devices", cell(200), 50),
+        ("spatial", "100 links", pairs(100), 200),
+        ("spatial", "500 links", pairs(500), 50),
+        ("spatial", "20,000 links, as dense as 300", pairs(20_000, side_m=4_082), 1),
+    ]:
+        model, times = learned.pretrained(name), []
+        for score in (lambda problems, model=model: list(map(model, problems)), model.predict):
+            score([make(0)])
+            problems = [make(FIRST_SEED + seed) for seed in range(count)]
+            began = time.perf_counter()
+            score(problems)
+            times.append(1e3 * (time.perf_counter() - began) / count)
+        times += [run(make, count, "auto", tol=1e-3, start=start)[1] for start in (None, model)]
+        rows.append([f"`{name}`", size, *(f"{ms:,.2f}" for ms in times)])
+    header = ["Model", "Size", "Scores, one by one", "Scores, in a batch", "`auto`", "`auto` from the model"]
+    table("Milliseconds for each problem", header, rows)
+
+
+PARTS = {part.__name__: part for part in (dbn, gnn, regimes, spatial, simulated, speed)}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", default=list(PARTS), metavar="PART", help=", ".join(PARTS))
+    parser.add_argument("--controls", type=Path, metavar="FOLDER")
+    args = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        for part in args.parts:
+            PARTS[part](args.controls or Path(scratch))
