@@ -22,7 +22,7 @@ from loky import ProcessPoolExecutor
 from benchmarks.datasets import table
 from benchmarks.features import FEATURES, Feature
 
-_SHORT_SECONDS, _LONG_SECONDS = 0.1, 1.5
+_SHORT_SECONDS, _LONG_SECONDS = 0.1, 1.5  # Repeats go on for the first, and are cut short after the second.
 
 
 class Cost(NamedTuple):
@@ -60,15 +60,14 @@ def command(line: str) -> list[str]:
 
 
 def newcomer() -> Iterator[list[str]]:
-    def repeated(arguments: list[str], **environment: str) -> list[str]:
-        return typical(partial(run, arguments, **environment)).cells()
-
-    yield ["`import d2dopt`", *repeated(["-c", "import d2dopt"]), "0.5 s"]
-    yield ["`d2dopt --help`", *repeated(command("--help")), "0.5 s"]
+    # Linux counts a parent's memory in its child's peak, and these two need less than this process.
+    yield ["`import d2dopt`", typical(partial(run, ["-c", "import d2dopt"])).time, "", "0.5 s"]
+    yield ["`d2dopt --help`", typical(partial(run, command("--help"))).time, "", "0.5 s"]
     for line in ("solve max-links --devices 100", "solve max-links --devices 300", "solve min-age --links 100"):
         with tempfile.TemporaryDirectory() as cache:
-            yield [f"`d2dopt {line}`, the very first time", *run(command(line), NUMBA_CACHE_DIR=cache).cells(), "20 s"]
-            yield ["The same, once compiled", *repeated(command(line), NUMBA_CACHE_DIR=cache), "2 s"]
+            solve = partial(run, command(line), NUMBA_CACHE_DIR=cache)
+            yield [f"`d2dopt {line}`, the very first time", *solve().cells(), "20 s"]
+            yield ["The same, once compiled", *typical(solve).cells(), "2 s"]
 
 
 def call(work: Callable[[Any], Any], given: Any) -> Cost:
@@ -110,10 +109,7 @@ def rows(feature: Feature) -> Iterator[list[str]]:
         peer = ["", ""]
         if feature.peer:
             ratio = theirs[number].seconds / ours[number].seconds
-            peer = [
-                f"{feature.peer.name}, {theirs[number].time}",
-                f"{ratio:,.{2 if ratio < 1 else 1}f}",
-            ]
+            peer = [f"{feature.peer.name}, {theirs[number].time}", f"{ratio:,.{2 if ratio < 1 else 1}f}"]
         print(f"{feature.name}, {size:,} {feature.unit}: {ours[number].time}", file=sys.stderr)
         yield ["" if number else feature.name, f"{size:,} {feature.unit}", *ours[number].cells(), *shell, *peer]
 
