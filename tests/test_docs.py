@@ -1,5 +1,6 @@
 """The code in the README and the docs runs as written: each page in order, in an empty folder."""
 
+import importlib
 import re
 import shlex
 from pathlib import Path
@@ -41,3 +42,12 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings], anchor
+
+
+@pytest.mark.parametrize("package", ["d2dopt", "d2dopt.datasets", "d2dopt.learned", "d2dopt.plot"])
+def test_api_page_lists_every_public_name(package):
+    section = (ROOT / "docs/api.md").read_text(encoding="utf-8").split(f"## `{package}`\n")[1].split("\n## ")[0]
+    listed = {
+        name for cell in re.findall(r"^\|(.*?)\|", section, re.MULTILINE) for name in re.findall(r"`(\w+)`", cell)
+    }
+    assert listed == set(importlib.import_module(package).__all__) - {"datasets", "plot"}
