@@ -68,8 +68,8 @@ def _describe(error: Exception, args: argparse.Namespace) -> str:
         name = match[0].rstrip("= ")
         return f"--{name.replace('_', '-')} " if name in args else match[0]
 
-    line = " ".join(" ".join([str(error), *getattr(error, "__notes__", ())]).split()) or type(error).__name__
-    return re.sub(r"^\w+ (?=must )|(?<= )\w+=", as_flag, line)
+    text = " ".join([str(error) or type(error).__name__, *getattr(error, "__notes__", ())])
+    return " ".join(re.sub(r"^\w+ (?=must )|(?<= )\w+=", as_flag, text).split())
 
 
 @contextmanager
@@ -96,7 +96,10 @@ def _compile_notice() -> Iterator[None]:
         def on_start(self, _: event.Event) -> None:
             if not self.shown:
                 self.shown = True
-                print("d2dopt: compiling for this machine, once only; later runs start at once", file=sys.stderr)
+                print(
+                    "d2dopt: compiling for this machine, so that later runs like this one start at once",
+                    file=sys.stderr,
+                )
 
         def on_end(self, _: event.Event) -> None:
             pass

@@ -87,7 +87,8 @@ def load_site(args: argparse.Namespace) -> "d2d.Site":
         for name in options.keys() & _NETWORK:
             if isinstance(options[name], int):
                 raise ValueError(f"beside a FILE, {flags.spelt(name)} takes a table and not a number")
-        return d2d.read_site(args.file, **options | {"columns": dict(options.get("columns", ()))})
+        options["columns"] = dict(args.columns or ())
+        return d2d.read_site(args.file, **options)
     for name in options.keys() & _NETWORK:
         if isinstance(options[name], str):
             raise ValueError(f"{name} must be a whole number unless a FILE is given too, got {options[name]!r}")

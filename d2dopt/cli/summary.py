@@ -34,7 +34,8 @@ def _schedule(schedule: "d2d.Schedule") -> Iterator[str]:
     if len(schedule):
         yield f"outage under Rayleigh fading: mean {schedule.outage.mean():.1%}, worst {schedule.outage.max():.1%}"
     if len(sinr_db := schedule.cellular_sinr_db):
-        yield f"lowest cellular SINR: {sinr_db.min():.1f} dB (user {problem.network.cell.user_name(sinr_db.argmin())})"
+        user = problem.network.cell.user_name(int(sinr_db.argmin()))
+        yield f"lowest cellular SINR: {sinr_db.min():.1f} dB (user {user})"
 
 
 def _policy(policy: "d2d.Policy") -> Iterator[str]:

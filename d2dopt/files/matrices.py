@@ -1,6 +1,7 @@
 """Square matrices: of RSSI in a sheet, and of linear gains in a ``.npy`` or ``.mat`` file."""
 
 from collections import Counter, defaultdict
+from collections.abc import Callable
 from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -91,23 +92,25 @@ def _load_npy(path: Path) -> np.ndarray:
 
 
 def _load_mat(path: Path, variable: str | None) -> np.ndarray:
-    from scipy import io, sparse
+    from scipy import io
 
-    with path.open("rb") as file:
-        try:
-            shapes = {name: shape for name, shape, _ in io.whosmat(file)}
-            square = [name for name, shape in shapes.items() if len(shape) == 2 and shape[0] == shape[1] > 1]
-            chosen = variable or (square[0] if len(square) == 1 else None)
-            small = chosen in shapes and max(shapes[chosen]) <= MAX_SURVEY_DEVICES
-            stored = io.loadmat(file, variable_names=[chosen])[chosen] if small else None
-        except NotImplementedError:
-            raise ValueError(f"{path} is in MATLAB's v7.3 format; save it with the option -v7") from None
-        except Exception as error:  # SciPy reports a damaged file with errors of many kinds.
-            raise ValueError(f"{path} cannot be read as a MATLAB file: {error}") from None
+    def loaded(read: Callable[..., Any], **options: Any) -> Any:
+        with path.open("rb") as file:
+            try:
+                return read(file, **options)
+            except NotImplementedError:
+                raise ValueError(f"{path} is in MATLAB's v7.3 format; save it with the option -v7") from None
+            except Exception as error:  # SciPy reports a damaged file with errors of many kinds.
+                raise ValueError(f"{path} cannot be read as a MATLAB file: {error}") from None
+
+    shapes = {name: shape for name, shape, _ in loaded(io.whosmat)}
+    square = [name for name, shape in shapes.items() if len(shape) == 2 and shape[0] == shape[1] > 1]
+    chosen = variable or (square[0] if len(square) == 1 else None)
     if chosen not in shapes:
         raise ValueError(f"{path} holds {shapes}: choose a square matrix with variable=NAME")
     check_size(str(path), max(shapes[chosen]))
-    return stored.toarray() if sparse.issparse(stored) else np.asarray(stored)  # type: ignore[union-attr]
+    stored = loaded(io.loadmat, variable_names=[chosen])[chosen]
+    return stored.toarray() if hasattr(stored, "toarray") else stored
 
 
 def _grid_of(sheet: Sheet) -> _Grid | None:

@@ -50,7 +50,7 @@ class Reader:
 
     def find(self, sheets: list[Sheet], layouts: Sequence[Layout], prefer: str | None = None) -> Table | None:
         """The table that has the first of `layouts` that fits. In a workbook, the sheet named `prefer` wins."""
-        found, failures = [], []
+        found, failures = list[_Found](), []
         for sheet in sheets:
             try:
                 found += islice(self._candidates(sheet, layouts), 1)

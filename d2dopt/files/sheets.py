@@ -8,7 +8,7 @@ import unicodedata
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -19,7 +19,8 @@ DELIMITERS = (",", ";", "\t", "|", " ")
 Source = Any  # A path or a pandas DataFrame.
 Row = Sequence[Any]
 
-_END = "\x03"
+_BLOCK_BYTES = 1 << 20
+_END = "\x03"  # A last line of our own, which only an open quotation mark can swallow.
 
 
 class Sheet(NamedTuple):
@@ -60,7 +61,7 @@ def text_of(cell: Any) -> str:
 def _read_bytes(path: Path) -> bytes:
     try:
         with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
+            data = b"".join(islice(iter(partial(file.read, _BLOCK_BYTES), b""), 1 + MAX_BYTES // _BLOCK_BYTES))
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise ValueError(f"{path} cannot be decompressed: {error}") from None
     if len(data) > MAX_BYTES:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.collections import LineCollection
+from matplotlib.collections import LineCollection, PathCollection
 from matplotlib.colors import Normalize
 
 from d2dopt.formulations.policy import Policy
@@ -35,12 +35,12 @@ def network(subject: Network | Schedule | Result[Any], ax: Axes | None = None, *
     ax, xy, size = _map(net, ax)
     if net.links is not None and len(active) < len(net.links) <= _MOST_IDLE_LINKS:
         ax.add_collection(LineCollection(list(xy[net.links]), colors=style.PALE, lw=0.6, zorder=1, label="idle link"))
-    ax.scatter(*xy.T, s=0.45 * size, color=style.GREY, alpha=0.6, linewidths=0, zorder=2, label="device")
+    _dots(ax, xy, s=0.45 * size, color=style.GREY, alpha=0.6, linewidths=0, zorder=2, label="device")
     if len(active):
         size = _marker_size(len(active))
         ax.add_collection(LineCollection(list(xy[active]), colors=style.BLUE, lw=1.8, zorder=3, label="active link"))
-        ax.scatter(*xy[active[:, 0]].T, s=1.6 * size, color=style.BLUE, marker="^", lw=0, zorder=4, label="sender")
-        ax.scatter(*xy[active[:, 1]].T, s=0.45 * size, color=style.ORANGE, lw=0, zorder=4, label="receiver")
+        _dots(ax, xy[active[:, 0]], s=1.6 * size, color=style.BLUE, marker="^", lw=0, zorder=4, label="sender")
+        _dots(ax, xy[active[:, 1]], s=0.45 * size, color=style.ORANGE, lw=0, zorder=4, label="receiver")
     counted = f"{net.devices:,} devices"
     ax.set_title(counted if isinstance(shown, Network) else f"{len(active):,} active links among {counted}")
     return _finish(ax, net, xy, active.ravel(), names)
@@ -55,11 +55,11 @@ def policy(subject: Policy | Result[Any], ax: Axes | None = None, *, names: bool
     ax, xy, size = _map(net, ax)
     colours: dict[str, Any] = {"cmap": "viridis", "norm": Normalize(0, probabilities.max() or 1)}
     ax.add_collection(LineCollection(list(xy[links]), colors=style.GREY, lw=size / 60, alpha=0.7, zorder=1))
-    senders = ax.scatter(
-        *xy[links[:, 0]].T, c=probabilities, s=2.5 * size, marker="^", edgecolors="black", lw=0.3, zorder=3, **colours
+    senders = _dots(
+        ax, xy[links[:, 0]], c=probabilities, s=2.5 * size, marker="^", edgecolors="black", lw=0.3, zorder=3, **colours
     )
     ax.scatter([], [], s=2 * size, color=style.GREY, marker="^", lw=0, label="sender")
-    ax.scatter(*xy[links[:, 1]].T, s=0.4 * size, color=style.GREY, lw=0, zorder=2, label="receiver")
+    _dots(ax, xy[links[:, 1]], s=0.4 * size, color=style.GREY, lw=0, zorder=2, label="receiver")
     ax.figure.colorbar(senders, ax=ax, shrink=0.7, label="access probability per slot")
     ax.set_title(f"{len(links):,} links, mean age {shown.mean_age:.4g} slots")
     return _finish(ax, net, xy, links[:, 0], names)
@@ -76,6 +76,10 @@ def _map(net: Network, ax: Axes | None) -> tuple[Axes, np.ndarray, float]:
     return ax, _arranged(net) if net.xy is None else net.xy, _marker_size(net.devices)
 
 
+def _dots(ax: Axes, xy: np.ndarray, **look: Any) -> PathCollection:
+    return ax.scatter(xy[:, 0], xy[:, 1], **look)
+
+
 def _marker_size(count: int) -> float:
     return float(np.clip(450 / np.sqrt(max(count, 1)), 2, 50))
 
@@ -88,14 +92,13 @@ def _is_squarish(xy: np.ndarray) -> bool:
 def _finish(ax: Axes, net: Network, xy: np.ndarray, busy: np.ndarray, names: bool | None) -> Axes:
     cell = net.cell
     if cell.base_xy is not None:
-        ax.scatter(*cell.base_xy, s=160, color="black", marker="*", zorder=5, label="base station")
+        _dots(ax, cell.base_xy[None], s=160, color="black", marker="*", zorder=5, label="base station")
     if cell.user_xy is not None and len(cell.user_xy):
-        ax.scatter(
-            *cell.user_xy.T, s=55, color=style.VERMILION, marker="s", ec="black", zorder=5, label="cellular user"
-        )
+        _dots(ax, cell.user_xy, s=55, color=style.VERMILION, marker="s", ec="black", zorder=5, label="cellular user")
     if names or (names is None and net.names is not None):
         named = busy if names is None and net.devices > _MOST_NAMES else np.arange(net.devices)
-        labels = [(net.name(device), xy[device]) for device in sorted(named, key=set(busy).__contains__, reverse=True)]
+        busy_first = named[np.argsort(~np.isin(named, busy), kind="stable")].tolist()
+        labels = [(net.name(device), xy[device]) for device in busy_first]
         if cell.user_names and cell.user_xy is not None:
             labels = [*zip(cell.user_names, cell.user_xy, strict=True), *labels]
         if names or len(labels) <= 2 * _MOST_NAMES:
@@ -117,7 +120,9 @@ def _write_names(ax: Axes, labels: list[tuple[str, np.ndarray]], extent_m: float
         if free or crowd:
             rise = (free or _RISES)[0]
             taken.append((x, end, y + rise))
-            ax.annotate(text, place, (5, rise), textcoords="offset points", size=_FONT_SIZE, zorder=6, **style.VERBATIM)
+            ax.annotate(
+                text, tuple(place), (5, rise), textcoords="offset points", size=_FONT_SIZE, zorder=6, **style.VERBATIM
+            )
 
 
 def _arranged(net: Network) -> np.ndarray:

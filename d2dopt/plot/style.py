@@ -1,5 +1,7 @@
 """What the plots share."""
 
+from typing import Any
+
 from matplotlib.axes import Axes
 
 # Okabe and Ito's palette, which stays distinct with any common colour blindness. Shapes and dashes differ too.
@@ -8,7 +10,7 @@ GREY, PALE = "#777777", "#C8C8C8"
 SERIES = tuple(zip((BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY), ("-", "--", "-.", ":", "-", "--"), strict=True))
 
 # Users' names are never read as mathematics or TeX.
-VERBATIM = {"parse_math": False, "usetex": False}
+VERBATIM: dict[str, Any] = {"parse_math": False, "usetex": False}
 
 
 def axes(ax: Axes | None, size: tuple[float, float] = (7, 4.5)) -> Axes:

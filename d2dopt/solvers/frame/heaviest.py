@@ -27,7 +27,7 @@ class _State(NamedTuple):
     offered: np.ndarray  # [depth, place]: the later links that fit beside the chosen ones.
     room: np.ndarray  # [depth, place]: what each would have left of its budget.
     rest: np.ndarray  # [depth, place]: the weight on offer from that place on.
-    count: np.ndarray
+    length: np.ndarray  # Of each list on offer.
     place: np.ndarray  # The next one to try.
     value: np.ndarray
     row: np.ndarray  # The budgets in force: the cellular users', then the chosen links'.
@@ -52,7 +52,7 @@ class HeaviestSlot:
             np.zeros((size + 1, users + size)), np.zeros(size + 1), np.zeros((_KEPT_SLOTS, size), np.bool_),
             np.array([0, size, 0]),
         )  # fmt: skip
-        state.offered[0], state.room[0], state.left[0], state.count[0] = np.arange(size + 1), _ROOM, _ROOM, size
+        state.offered[0], state.room[0], state.left[0], state.length[0] = np.arange(size + 1), _ROOM, _ROOM, size
 
     @property
     def value(self) -> float:
@@ -92,7 +92,7 @@ def _choose(harm: np.ndarray, suffered: np.ndarray, weight: np.ndarray, state: _
     users, at, deeper, found = len(suffered) - len(harm), state.place[depth], depth + 1, 0
     link, own_room = state.offered[depth, at], state.room[depth, at]
     offered, room = state.offered[deeper], state.room[deeper]
-    for later in range(at + 1, state.count[depth]):
+    for later in range(at + 1, state.length[depth]):
         offered[found] = other = state.offered[depth, later]
         room[found] = state.room[depth, later] - harm[link, other]
         found += (room[found] >= 0) & (suffered[users + link, other] <= own_room)
@@ -108,7 +108,7 @@ def _choose(harm: np.ndarray, suffered: np.ndarray, weight: np.ndarray, state: _
         state.rest[deeper, later] = total
     state.row[users + depth], state.left[deeper, users + depth] = users + link, own_room
     state.place[depth], state.place[deeper] = at + 1, 0
-    state.count[deeper], state.value[deeper] = found, state.value[depth] + weight[link]
+    state.length[deeper], state.value[deeper] = found, state.value[depth] + weight[link]
 
 
 @kernel
@@ -127,7 +127,7 @@ def _search(
             depth -= 1
             continue
         _choose(harm, suffered, weight, state, depth)
-        work += 60 + 4 * (state.count[depth] - at) + 2 * (users + depth) * (state.count[depth + 1] + 4)
+        work += 60 + 4 * (state.length[depth] - at) + 2 * (users + depth) * (state.length[depth + 1] + 4)
         depth += 1
         if state.value[depth] > cap + _ROUNDING:
             excess = state.value[depth] - cap

@@ -18,7 +18,7 @@ _FADE, _MOVES_PER_FADE = 0.1, 2_000  # Old priorities fade, or they would soon a
 
 class _State(NamedTuple):
     members: np.ndarray  # [slot, place]
-    count: np.ndarray  # Of each slot's members.
+    size: np.ndarray  # Of each slot.
     load: np.ndarray  # [slot, link]: the share of the link's budget that the slot's members would use.
     spent: np.ndarray  # [slot, user]
     barred: np.ndarray  # [slot, link]: the move before which the link may not enter the slot. Never, for a member.
@@ -46,7 +46,7 @@ class Packing:
         )
         state.waiting[: len(waiting)] = waiting
         for slot, links in enumerate(slots):
-            state.members[slot, : len(links)], state.count[slot], state.barred[slot, links] = links, len(links), _NEVER
+            state.members[slot, : len(links)], state.size[slot], state.barred[slot, links] = links, len(links), _NEVER
             state.load[slot], state.spent[slot] = table.harm[links].sum(axis=0), table.cellular[:, links].sum(axis=1)
 
     @property
@@ -56,7 +56,7 @@ class Packing:
     @property
     def slots(self) -> list[np.ndarray]:
         state = self._state
-        return [np.sort(row[:count]).astype(np.int64) for row, count in zip(state.members, state.count, strict=True)]
+        return [np.sort(row[:count]).astype(np.int64) for row, count in zip(state.members, state.size, strict=True)]
 
     def run(self, work: float) -> float:
         self.seed = (self.seed * 6364136223846793005 + 1442695040888963407) % 2**63
@@ -66,11 +66,11 @@ class Packing:
 @kernel
 def _search(table: Table, state: _State, allowed: float, seed: int) -> float:
     """Returns the nanoseconds that the operations done are taken to cost."""
-    slots, size, random, work = len(state.count), len(table.harm), np.uint64(seed), 0.0
+    slots, size, random, work = len(state.size), len(table.harm), np.uint64(seed), 0.0
     while state.totals[0] and work < allowed:
         state.totals[1] += 1
         random = random * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
-        draw, move = np.int64(random >> np.uint64(16)), state.totals[1]
+        draw, move = int(np.int64(random >> np.uint64(16))), state.totals[1]
         pick, slot = (draw >> 28) % state.totals[0], (draw >> 8) % slots
         link = state.waiting[pick]
         state.priority[link] += 1
@@ -79,7 +79,7 @@ def _search(table: Table, state: _State, allowed: float, seed: int) -> float:
             slot = slot + 1 if slot + 1 < slots else 0
             if least > 0 and state.barred[slot, link] <= move:
                 cost = _plan_ejections(table, state, slot, link, least)
-                work += 40 + 6 * state.count[slot]
+                work += 40 + 6 * state.size[slot]
                 if cost < least:
                     best, least = slot, cost
         if best >= 0:
@@ -102,13 +102,13 @@ def _search(table: Table, state: _State, allowed: float, seed: int) -> float:
 def _plan_ejections(table: Table, state: _State, slot: int, link: int, limit: float) -> float:
     """List in `ejected` the members that must leave for `link`. Returns their priority, or infinity past `limit`."""
     harm, members, cost, gone = table.harm, state.members[slot], 0.0, 0
-    for place in range(state.count[slot]):
+    for place in range(state.size[slot]):
         if harm[link, members[place]] > 1:
             state.ejected[gone] = members[place]
             gone, cost = gone + 1, cost + state.priority[members[place]]
     # The budgets in turn: the cellular users', the link's own, then the members'.
     row = -1 - len(table.cellular)
-    while row < state.count[slot] and cost < limit:
+    while row < state.size[slot] and cost < limit:
         victim, user = link if row < 0 else members[row], -2 - row
         if user >= 0:
             shares, excess = table.cellular[user], state.spent[slot, user] + table.cellular[user, link] - 1
@@ -132,7 +132,7 @@ def _best_relief(state: _State, slot: int, shares: np.ndarray, excess: float, go
     for k in range(gone):
         excess -= shares[state.ejected[k]]
     best, best_merit = -1, 0.0
-    for place in range(state.count[slot] if excess > 0 else 0):
+    for place in range(state.size[slot] if excess > 0 else 0):
         member = state.members[slot, place]
         merit = min(shares[member], excess) / state.priority[member]
         if merit > best_merit and not _is_ejected(state, member, gone):
@@ -153,13 +153,13 @@ def _switch(table: Table, state: _State, slot: int, link: int, sign: float) -> N
     """Put a link into a slot (+1), or take it out to wait (-1)."""
     members, load, harm = state.members[slot], state.load[slot], table.harm[link]
     if sign > 0:
-        members[state.count[slot]], state.barred[slot, link] = link, _NEVER
-        state.count[slot] += 1
+        members[state.size[slot]], state.barred[slot, link] = link, _NEVER
+        state.size[slot] += 1
     else:
-        state.count[slot] -= 1
-        for place in range(state.count[slot]):
+        state.size[slot] -= 1
+        for place in range(state.size[slot]):
             if members[place] == link:
-                members[place] = members[state.count[slot]]
+                members[place] = members[state.size[slot]]
         state.waiting[state.totals[0]] = link
         state.totals[0] += 1
     for victim in range(len(load)):

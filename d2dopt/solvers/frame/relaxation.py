@@ -76,7 +76,7 @@ class Relaxation:
             usage, price, work = self._solve()
             yield work
             worth = float(price @ self.wanted.demand[core])
-            # Where proofs are dear, prices that barely beat the bound would need many of them: a larger core is cheaper.
+            # Prices that barely beat the bound need many proofs. Where those are dear, a larger core is cheaper.
             thin = _THIN_LEAD if self._proof_work > _DEAR_PROOF and self._core < len(self._rank) else 1e-7
             if at_least(worth * (1 - thin)) <= self.bound:
                 return usage
