@@ -13,7 +13,9 @@ from pathlib import Path
 import numpy as np
 
 import d2dopt as d2d
+from benchmarks.datasets import table
 from d2dopt import datasets, learned
+from d2dopt.learned.graph import lightest_first
 
 FIRST_SEED = 7_000_000  # No model was trained, validated or chosen on these.
 
@@ -38,6 +40,10 @@ def least_load_first(problem):
     share = np.minimum(problem.shares(terms, terms), 1)
     cellular = problem.cellular_share.sum(axis=0)[terms.links[:, 0]]
     return -(share.sum(axis=0) + share.sum(axis=1) + cellular * len(share)) / terms.weight
+
+
+def by_load(problem):
+    return -np.argsort(lightest_first(problem))
 
 
 def input_order(model):
@@ -74,10 +80,9 @@ def objectives(results):
     return np.array([result.objective for result in results])
 
 
-def table(title, header, rows):
-    print(f"\n### {title}\n\n| {' | '.join(header)} |\n|{'---|' * len(header)}")
-    for row in rows:
-        print(f"| {' | '.join(row)} |", flush=True)
+def section(title, header, rows):
+    print(f"### {title}\n")
+    table(header, *rows)
 
 
 def needs_repair(result):
@@ -106,7 +111,7 @@ def link_table(devices, count, models, targets, solvers=(), work_limit=None):
     ]
     rows.append(row(f"`auto`, `work_limit={work_limit}`" if work_limit else "`auto`", reference, reference_ms))
     proved = sum(result.status == "optimal" for result in reference)
-    table(
+    section(
         f"{devices} devices: {count} cells, {best.mean():.1f} links each, {proved} proved optimal",
         ["Method", "Share of `auto`'s links", "Target", "Cells level with `auto`", "Raw output repaired", "ms"],
         rows,
@@ -165,19 +170,23 @@ def shadowed(seed):
 
 def regimes(_):
     cases = {
-        "200 devices, weights 1 to 10": (weighted, 20),
-        "80 devices, measured gains with shadowing": (shadowed, 10),
-        "300 given pairs": (lambda seed: d2d.MaxLinks(d2d.random_pairs(300, seed)), 10),
-        "150 devices, outage under 10%": (lambda seed: d2d.MaxLinks(d2d.random_cell(150, seed), max_outage=0.1), 20),
+        "200 devices, weights 1 to 10": (weighted, 15),
+        "80 devices, measured gains with shadowing": (shadowed, 8),
+        "300 given pairs": (lambda seed: d2d.MaxLinks(d2d.random_pairs(300, seed)), 8),
+        "150 devices, outage under 10%": (lambda seed: d2d.MaxLinks(d2d.random_cell(150, seed), max_outage=0.1), 15),
         "1,000 devices": (cell(1_000), 3),
         "3,000 devices": (cell(3_000), 2),
     }
     model, rows = learned.pretrained("gnn"), []
     for name, (make, count) in cases.items():
         best = objectives(run(make, count, "auto", work_limit=0.5)[0]).sum()
-        runs = [run(make, count, method) for method in (model, "greedy", "search")]
+        runs = [run(make, count, method) for method in (model, by_load, "greedy", "search")]
         rows.append([name, *(f"{objectives(results).sum() / best:.1%}, {ms:,.1f} ms" for results, ms in runs)])
-    table("Other regimes: share of `auto` at `work_limit=0.5`", ["Case", "Graph network", "`greedy`", "`search`"], rows)
+    section(
+        "Other regimes: share of `auto` at `work_limit=0.5`",
+        ["Case", "Graph network", "Its load order alone", "`greedy`", "`search`"],
+        rows,
+    )
 
 
 def spatial(_):
@@ -194,7 +203,7 @@ def spatial(_):
         setting = [f"{links:,}", f"{rate:g}", f"{weight:g}", over[0], f"{target}%" if target else ""]
         rows.append([*setting, *over[1:], repaired, f"{ms:.1f}", f"{auto_ms:.1f}"])
     header = ["Links", "Arrival rate", "Age weight", "Spatial", "Target", "`aloha`", "`adaptive_aloha`", "Untrained"]
-    table("Objective over `auto`'s", [*header, "Spatial repaired", "Spatial ms", "`auto` ms"], rows)
+    section("Objective over `auto`'s", [*header, "Spatial repaired", "Spatial ms", "`auto` ms"], rows)
 
 
 def simulated(_):
@@ -208,7 +217,7 @@ def simulated(_):
             for runs in (run(pairs(links, rate), 10, method)[0] for method in (model, "auto"))
         )
         rows.append([str(links), f"{rate:g}", f"{ours.sum() / best.sum() - 1:+.1%}", f"{max(ours / best) - 1:+.1%}"])
-    table("Simulated age over that of `auto`'s policy", ["Links", "Arrival rate", "Mean", "Worst of 10"], rows)
+    section("Simulated age over that of `auto`'s policy", ["Links", "Arrival rate", "Mean", "Worst of 10"], rows)
 
 
 def speed(_):
@@ -219,7 +228,7 @@ def speed(_):
         ("gnn", "200 devices", cell(200), 50),
         ("spatial", "100 links", pairs(100), 200),
         ("spatial", "500 links", pairs(500), 50),
-        ("spatial", "20,000 links, as dense as 300", pairs(20_000, side_m=4_082), 1),
+        ("spatial", "10,000 links, as dense as 300", pairs(10_000, side_m=2_887), 1),
     ]:
         model, times = learned.pretrained(name), []
         for score in (lambda problems, model=model: list(map(model, problems)), model.predict):
@@ -228,10 +237,11 @@ def speed(_):
             began = time.perf_counter()
             score(problems)
             times.append(1e3 * (time.perf_counter() - began) / count)
-        times += [run(make, count, "auto", tol=1e-3, start=start)[1] for start in (None, model)]
+        plans = [(model, None), ("auto", None), ("auto", model)]
+        times += [run(make, count, method, start=start)[1] for method, start in plans]
         rows.append([f"`{name}`", size, *(f"{ms:,.2f}" for ms in times)])
-    header = ["Model", "Size", "Scores, one by one", "Scores, in a batch", "`auto`", "`auto` from the model"]
-    table("Milliseconds for each problem", header, rows)
+    header = ["Model", "Size", "Scores, one by one", "In a batch", "Verified", "`auto`", "`auto` from the model"]
+    section("Milliseconds for each problem", header, rows)
 
 
 PARTS = {part.__name__: part for part in (dbn, gnn, regimes, spatial, simulated, speed)}

@@ -15,11 +15,10 @@ from d2dopt.formulations.max_links import MaxLinks
 from d2dopt.formulations.min_age import MinAge
 from d2dopt.learned import examples
 from d2dopt.learned.dbn import DBN
-from d2dopt.learned.gnn import SHORTLIST, GraphNetwork
+from d2dopt.learned.gnn import SHORTLIST, GraphNetwork, weight_scheduled
 from d2dopt.learned.graph import Remainder
 from d2dopt.learned.objective import age_objective
 from d2dopt.learned.spatial import SpatialScheduler
-from d2dopt.solvers.max_links.verify import decode
 from d2dopt.solvers.solve import solve
 
 Example = TypeVar("Example")
@@ -120,11 +119,9 @@ def _hold_out(stream: Iterable[Example], held_out: list[Example], most: int) -> 
 
 def _shortfall(model: DBN | GraphNetwork, held_out: list[Labelled]) -> float:
     """The share of the labels' weight that the model's schedules miss."""
-    found = best = 0.0
-    for (problem, chosen), scores in zip(held_out, model.predict(problem for problem, _ in held_out), strict=True):
-        found += problem.terms.weight[decode(problem, scores, "the model's scores")[0]].sum()
-        best += problem.terms.weight[chosen].sum()
-    return float(1 - found / best)
+    problems = [problem for problem, _ in held_out]
+    found = sum(map(weight_scheduled, problems, model.predict(problems)))
+    return float(1 - found / sum(problem.terms.weight[chosen].sum() for problem, chosen in held_out))
 
 
 def _checksum(arrays: Iterable[Any]) -> int:

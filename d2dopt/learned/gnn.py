@@ -11,6 +11,7 @@ from d2dopt import checks, interrupts
 from d2dopt.formulations.max_links import MaxLinks
 from d2dopt.learned.graph import EDGE_KINDS, FEATURES, Graph, Remainder, lightest_first
 from d2dopt.learned.inputs import groups, problems_of_kind, seeded
+from d2dopt.solvers.max_links.verify import decode
 
 WINDOW = 1_500
 SHORTLIST = 4_000
@@ -28,7 +29,7 @@ class GraphNetwork(nn.Module):
     of what remains is scored again, until no link fits.
 
     The graph holds at most `WINDOW` links at a time, the lightest that still fit. Candidates past the lightest
-    `SHORTLIST` are not scored, and follow in order of load.
+    `SHORTLIST` are not scored, and follow in order of load; where that order alone does better, it is returned.
     """
 
     __name__ = "gnn"
@@ -103,8 +104,9 @@ class _Draft:
         order = lightest_first(problem) if count > WINDOW else np.arange(count)
         if len(required):
             order = np.concatenate([required, order[~np.isin(order, required)]])
-        self.among, self.chance = order[:SHORTLIST], np.empty(count)
-        self.chance[order] = -np.arange(count)
+        self.problem, self.among, self.by_load = problem, order[:SHORTLIST], np.empty(count)
+        self.by_load[order] = -np.arange(count)
+        self.chance = self.by_load.copy()
         self.remainder = Remainder(problem, self.among)
         self.remainder.accept(np.arange(len(self.among))[: len(required)])
 
@@ -119,4 +121,11 @@ class _Draft:
     def scores(self) -> np.ndarray:
         accepted = self.among[self.remainder.accepted]
         self.chance[accepted] = 1 + np.arange(len(accepted), 0, -1)
-        return self.chance
+        if len(self.chance) <= SHORTLIST:
+            return self.chance
+        # So far from its training, the network can spend a cellular user's budget on the wrong links.
+        return max(self.chance, self.by_load, key=lambda scores: weight_scheduled(self.problem, scores))
+
+
+def weight_scheduled(problem: MaxLinks, scores: np.ndarray) -> float:
+    return problem.terms.weight[decode(problem, scores, "the model's scores")[0]].sum()

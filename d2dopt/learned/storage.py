@@ -10,6 +10,7 @@ import safetensors.torch
 import torch
 
 import d2dopt
+from d2dopt.files.save import write_whole
 from d2dopt.learned.dbn import DBN
 from d2dopt.learned.gnn import GraphNetwork
 from d2dopt.learned.inputs import usable_device
@@ -58,20 +59,8 @@ def write(path: File, model: Model, weights: Tensors, resume: Tensors | None = N
     header = {"format_version": FORMAT_VERSION, "library_version": d2dopt.__version__, "model": name_of(model)}
     header |= {"settings": model.settings, "record": model.record, **more}
     tensors = weights | {f"resume/{name}": tensor for name, tensor in (resume or {}).items()}
-    content = safetensors.torch.save(
-        {name: each.cpu() for name, each in tensors.items()}, {"d2dopt": json.dumps(header)}
-    )
-    partial = Path(f"{os.fspath(path)}.{os.getpid()}.partial")
-    try:
-        with partial.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, os.fspath(path)) from None
-    finally:
-        partial.unlink(missing_ok=True)
+    on_cpu = {name: tensor.cpu() for name, tensor in tensors.items()}
+    write_whole(Path(path), safetensors.torch.save(on_cpu, {"d2dopt": json.dumps(header)}))
 
 
 def read(path: File) -> tuple[dict[str, Any], Tensors, Tensors]:

@@ -7,7 +7,7 @@ import torch
 import d2dopt as d2d
 from d2dopt import learned
 from d2dopt.learned import gnn, rbm
-from d2dopt.learned.graph import Remainder
+from d2dopt.learned.graph import Remainder, lightest_first
 
 
 def cell(devices, seed, **settings):
@@ -78,6 +78,15 @@ def test_the_graph_network_builds_on_required_links(monkeypatch, window, shortli
     assert weakest in chosen
     assert fit(free, chosen)
     assert len(chosen) >= d2d.solve(problem).objective - 2 > 1
+
+
+def test_past_its_shortlist_even_a_poor_network_does_as_well_as_the_load_order(monkeypatch):
+    problems, untrained = [cell(200, seed) for seed in range(3)], learned.GraphNetwork()
+    by_load = total(problems, lambda problem: -np.argsort(lightest_first(problem)))
+    assert total(problems, untrained) < by_load
+    monkeypatch.setattr(gnn, "WINDOW", 40)
+    monkeypatch.setattr(gnn, "SHORTLIST", 60)
+    assert total(problems, untrained) >= by_load
 
 
 @pytest.mark.parametrize("name", ["dbn", "gnn"])

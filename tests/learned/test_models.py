@@ -73,6 +73,14 @@ def test_the_shipped_files_are_small_and_say_where_they_came_from():
         assert record["trained_on"]
 
 
+@pytest.mark.parametrize("name", NAMES)
+def test_a_file_of_format_1_still_means_what_it_did(name):
+    """A change to a model's features or layers needs a new format version, and must go on reading these."""
+    model = learned.load(Path(__file__).with_name("format_1") / f"{name}.safetensors")
+    options = {"rescore": False} if name == "gnn" else {}
+    assert model(problem_for(name, 1), **options) == pytest.approx(model.record["output_when_saved"], abs=1e-4)
+
+
 def test_making_a_model_leaves_torchs_random_numbers_alone():
     before = torch.get_rng_state()
     learned.DBN(seed=5), learned.pretrained("gnn")
