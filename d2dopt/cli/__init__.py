@@ -9,6 +9,8 @@ import re
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
+from pathlib import Path
+from traceback import extract_tb
 from typing import Any, NoReturn
 
 import d2dopt as d2d
@@ -25,8 +27,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         with _whole_process() if argv is None else nullcontext(), _compile_notice(), interrupts.guarded():
             args.run(args)
         sys.stdout.flush()
-    except KeyboardInterrupt:
-        print("d2dopt: interrupted", file=sys.stderr)
+    except KeyboardInterrupt as stop:
+        print("d2dopt: interrupted", file=sys.stderr, flush=True)
+        if argv is None and any("numba" in Path(frame.filename).parts for frame in extract_tb(stop.__traceback__)):
+            os._exit(INTERRUPTED)  # Freeing what a compilation left half built can crash the interpreter.
         return INTERRUPTED
     except BrokenPipeError:
         # The reader has left, as `head` does. Python would fail again when it flushes on exit.
