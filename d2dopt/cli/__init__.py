@@ -85,6 +85,8 @@ def _whole_process() -> Iterator[None]:
         )  # A name that the terminal cannot show must not lose a result.
     # Importing numba makes a great many lasting objects, which are costly to scan, on the way and at exit.
     gc.set_threshold(100_000)
+    # A Ctrl-C that lands in a finaliser is raised again by `interrupts`, and needs no report.
+    sys.unraisablehook = lambda lost: None if lost.exc_type is KeyboardInterrupt else sys.__unraisablehook__(lost)
     yield
     gc.freeze()
 
