@@ -8,7 +8,7 @@ import pytest
 from link_oracle import random_instance
 
 import d2dopt as d2d
-from d2dopt.solvers.frame.heaviest import HeaviestSlot, sweep
+from d2dopt.solvers.frame.heaviest import HeaviestSlot, sweeps
 from d2dopt.solvers.frame.solve import _verified
 from d2dopt.solvers.max_links.table import make_table
 
@@ -79,7 +79,7 @@ def test_heaviest_slot_matches_enumeration(seeds):
             table = table._replace(weight=table.weight / instance.optimum())
             slots = [problem.locate(np.array(links, int).reshape(-1, 2)) for links in instance.schedules()]
             for cap in (2.0, 0.7):
-                search = HeaviestSlot(table, sweep(table), cap)
+                search = HeaviestSlot(table, sweeps(table, 8)[seed % 8], cap)
                 while search.links_left:
                     search.run(1e-7)  # So short that it has to resume in mid-branch.
                 assert search.value == pytest.approx(max(search.weight[slot].sum() for slot in slots))

@@ -77,13 +77,14 @@ class HeaviestSlot:
         return 1e-9 * _search(self._harm, self._suffered, self._weight, self._cap, self._state, 1e9 * work)
 
 
-def sweep(table: Table) -> np.ndarray:
-    """An order that crosses the network from side to side, with no need for positions: by the Fiedler vector."""
+def sweeps(table: Table, count: int) -> list[np.ndarray]:
+    """Orders that cross the network in `count` directions. Two eigenvectors stand in for the positions."""
     harm, weight = np.minimum(table.harm, 1), table.weight / table.weight.max() + 1e-6
     closeness = (harm + harm.T + 1e-9) * weight * weight[:, None]
     scale = closeness.sum(axis=1) ** -0.5
     vectors = np.linalg.eigh(closeness * scale * scale[:, None])[1]
-    return np.argsort(vectors[:, max(len(harm) - 2, 0)] * scale)
+    x, y = (vectors[:, max(len(harm) - rank, 0)] * scale for rank in (2, 3))
+    return [np.argsort(np.cos(angle) * x + np.sin(angle) * y) for angle in np.arange(count) * 2 * np.pi / count]
 
 
 @inner_kernel

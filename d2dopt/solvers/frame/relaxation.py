@@ -12,7 +12,7 @@ import numpy as np
 
 from d2dopt.solvers.frame.bounds import at_least
 from d2dopt.solvers.frame.filling import Rebuilder, fill
-from d2dopt.solvers.frame.heaviest import HeaviestSlot, sweep
+from d2dopt.solvers.frame.heaviest import HeaviestSlot, sweeps
 from d2dopt.solvers.frame.wanted import Wanted
 from d2dopt.solvers.result import SolverError
 
@@ -21,6 +21,7 @@ _PROOF_GROWTH, _DEAREST_PROOF = 2, 5.0  # What a proof is expected to cost on th
 _IMPROVING = 1 + 1e-6  # Above the linear program's own tolerance.
 _COLUMNS_PER_ROUND, _FEWEST_MOVES = 30, 30
 _WORK_PER_TRIAL, _DEAR_PROOF, _THIN_LEAD = 0.05, 0.03, 0.005
+_DIRECTIONS, _SPARED = 8, 0.35
 _WORK_PER_SLICE = 0.01
 
 _Slots = Generator[float, None, list[np.ndarray]]  # Yields work, and returns slots.
@@ -81,7 +82,7 @@ class Relaxation:
             if at_least(worth * (1 - thin)) <= self.bound:
                 return usage
             found = yield from self._search(core, price, usage, _IMPROVING + min(0.01, (worth / self.bound - 1) / 4))
-            found = found or (yield from self._prove(core[price > 0], price[price > 0]))
+            found = found or (yield from self._prove(core, price, worth))
             if not found:
                 return usage
             for slot in found:
@@ -118,16 +119,23 @@ class Relaxation:
             moves *= 3
         return list(found.values()) if floor_met else []
 
-    def _prove(self, links: np.ndarray, price: np.ndarray) -> _Slots:
+    def _prove(self, core: np.ndarray, price: np.ndarray, worth: float) -> _Slots:
         """Raise the bound if these prices allow it. Returns slots worth over 1."""
-        table, demand = self.wanted.part(links, price), self.wanted.demand[links]
-        order, spent = sweep(table), 2e-4 + 1e-9 * len(links) ** 3
-        # One direction is often many times faster than the other, which shows early.
-        search, rival = HeaviestSlot(table, order, _IMPROVING), HeaviestSlot(table, order[::-1], _IMPROVING)
-        spent += search.run(_WORK_PER_TRIAL)
-        spent += rival.run(_WORK_PER_TRIAL) if search.links_left else 0.0
-        search = min(search, rival, key=lambda one: one.links_left)
-        yield spent
+        # The bound is rounded up, so the cheapest links can be left out for nothing.
+        cheapest, spare = np.argsort(price), _SPARED * (worth + 1 - at_least(worth))
+        priced = cheapest[np.cumsum((price * self.wanted.demand[core])[cheapest]) > spare]
+        links = core[priced]
+        table, demand = self.wanted.part(links, price[priced]), self.wanted.demand[links]
+        # Some directions are many times faster than others, which shows early. Each round keeps the better half.
+        rivals = [HeaviestSlot(table, order, _IMPROVING) for order in sweeps(table, _DIRECTIONS)]
+        yield (spent := 1e-3 + 1e-9 * len(links) ** 3)
+        while len(rivals) > 1:
+            for rival in rivals:
+                if all(one.links_left for one in rivals):
+                    spent += (work := rival.run((_WORK_PER_TRIAL + self._proof_work / 8) / len(rivals)))
+                    yield work
+            rivals = sorted(rivals, key=lambda one: one.links_left)[: len(rivals) // 2]
+        (search,) = rivals
         # Prices lowered so far that the bound could not rise end the search early.
         while search.links_left and search.weight @ demand > self.bound:
             spent += (work := search.run(_WORK_PER_SLICE))

@@ -23,7 +23,7 @@ MAX_DEMAND = 1_000_000  # Of all links together.
 
 # Once the bound can rise no further, the search gives up after this much work without success, times the links squared.
 _PATIENCE = 1e-3
-_BOUNDING_PER_SEARCHING = 3
+_BOUNDING_PER_SEARCHING = 5
 
 
 @interrupts.guarded()
