@@ -6,7 +6,7 @@ from link_oracle import random_instance
 
 import d2dopt as d2d
 from d2dopt.solvers.max_links import pursue, table
-from d2dopt.solvers.max_links.regions import regional_bound
+from d2dopt.solvers.max_links.bounds import regional_bound
 from d2dopt.solvers.methods import FAMILIES
 from d2dopt.solvers.options import Budget
 
@@ -61,7 +61,7 @@ def test_route_for_large_problems(seeds, monkeypatch):
 
 
 def test_regional_bound_holds_at_any_price(seeds, monkeypatch):
-    monkeypatch.setattr("d2dopt.solvers.max_links.regions._MOST_LINKS", 5)
+    monkeypatch.setattr("d2dopt.solvers.max_links.bounds._MOST_LINKS", 5)
     for seed in seeds(200):
         instance, optimum = solved(seed)
         if optimum:

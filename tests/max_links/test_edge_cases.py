@@ -200,6 +200,11 @@ def test_large_cell():
     )
 
 
+def test_pairing_everyone_is_proved_by_counting_devices():
+    result = d2d.solve(d2d.MaxLinks(d2d.random_cell(121, 0, cellular_users=0), sinr_db=-30), work_limit=1)
+    assert (result.status, result.objective) == ("optimal", 60)
+
+
 def test_solves_from_two_threads():
     problems = [d2d.MaxLinks(d2d.random_cell(130, seed)) for seed in range(6)]
     with ThreadPoolExecutor(2) as pool:

@@ -3,10 +3,10 @@
 import math
 
 from d2dopt.formulations.max_links import MaxLinks
+from d2dopt.solvers.max_links.bounds import device_bound, regional_bound
 from d2dopt.solvers.max_links.exact.tree import MAX_LINKS
 from d2dopt.solvers.max_links.incumbent import Incumbent, common_step, rounded_down
 from d2dopt.solvers.max_links.pursue import anneal, prove
-from d2dopt.solvers.max_links.regions import regional_bound
 from d2dopt.solvers.max_links.search import filled, finishing_work, first_incumbent
 from d2dopt.solvers.options import Budget, Options
 from d2dopt.solvers.result import Proposal
@@ -21,7 +21,7 @@ def auto(problem: MaxLinks, options: Options) -> Proposal:
         prove(incumbent, budget, options.seed, options.threads)
         if incumbent.proved:
             return Proposal(problem.terms.links[incumbent.positions], incumbent.bound)
-        bound = incumbent.bound
+        bound = min(incumbent.bound, _rounded(problem, device_bound(problem)))
     else:
         bound = _search_and_bound_by_regions(problem, incumbent, budget, options)
     return Proposal(filled(problem, incumbent.positions), bound, stopped=budget.left < math.inf)
@@ -29,12 +29,16 @@ def auto(problem: MaxLinks, options: Options) -> Proposal:
 
 def _search_and_bound_by_regions(problem: MaxLinks, incumbent: Incumbent, budget: Budget, options: Options) -> float:
     """A short cooling sets the prices for the bound, and a long one uses what is left."""
+    incumbent.lower_bound_to(bound := _rounded(problem, device_bound(problem)))
     price = anneal(incumbent, 300, budget.part(0.15), options.seed, threads=1).price
-    weight = problem.terms.weight
-    bound = rounded_down(
-        regional_bound(problem, price, budget.part(0.3), options.seed), common_step(weight[weight > 0])
-    )
+    if incumbent.value < bound:
+        bound = min(bound, _rounded(problem, regional_bound(problem, price, budget.part(0.3), options.seed)))
     incumbent.lower_bound_to(bound)
     sweeps = 1e12 if budget.left < math.inf else _SWEEPS_WITHOUT_LIMIT
     anneal(incumbent, sweeps, budget, options.seed + 1, options.threads)
     return bound
+
+
+def _rounded(problem: MaxLinks, bound: float) -> float:
+    weight = problem.terms.weight
+    return rounded_down(bound, common_step(weight[weight > 0]))

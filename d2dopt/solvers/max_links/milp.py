@@ -9,6 +9,7 @@ from d2dopt import checks
 from d2dopt.formulations.big_m import Model, active_links, build_model, linear, model_entries
 from d2dopt.formulations.max_links import MaxLinks
 from d2dopt.solvers.highs import maximise
+from d2dopt.solvers.max_links.bounds import device_bound
 from d2dopt.solvers.max_links.exact.node import Node
 from d2dopt.solvers.max_links.exact.tree import MAX_LINKS, Tree
 from d2dopt.solvers.max_links.incumbent import common_step, rounded_down
@@ -39,7 +40,7 @@ def milp(problem: MaxLinks, options: Options, *, strengthen: bool = True) -> Pro
     else:
         presolved = _Presolved(np.arange(len(terms.links)), starting_schedule(problem, options))
     best, kept = presolved.start, terms.take(presolved.positions)
-    bound, scale = min(presolved.bound, float(kept.weight.sum())), float(kept.weight.max(initial=0.0))
+    bound, scale = min(presolved.bound, device_bound(problem)), float(kept.weight.max(initial=0.0))
     if not scale:
         return Proposal(terms.links[best], 0.0)
     if model_entries(kept) * _SECONDS_PER_ENTRY > options.budget.seconds_left:

@@ -12,7 +12,7 @@ from d2dopt.compiled import inner_kernel, kernel
 from d2dopt.solvers.max_links.exact.rows import Rows
 
 FIXED = -1  # The label of a variable that is fixed at zero. Link j has label j, and row r's slack has -2 - r.
-SPARE_ROWS = 48
+_SPARE_ROWS = 48
 _FEASIBLE = 1e-7
 _SMALLEST_PIVOT = 1e-6
 
@@ -39,8 +39,9 @@ class Relaxation(NamedTuple):
 
 
 @kernel
-def blank_tableau(links: int, columns: int) -> Tableau:
-    rows = min(links, 400 + links // 2) + SPARE_ROWS
+def _blank_tableau(basics: int, columns: int) -> Tableau:
+    """Room for `basics` links in the basis and a batch of violated rows. Rows that stay unused are never touched."""
+    rows = basics + _SPARE_ROWS
     return Tableau(
         np.empty((rows, columns)),
         np.zeros(rows, np.int64),
@@ -56,7 +57,7 @@ def blank_tableau(links: int, columns: int) -> Tableau:
 @kernel
 def first_tableau(weight: np.ndarray) -> Tableau:
     """Every link on. Weights are nudged apart, since ties make the simplex stall."""
-    tableau = blank_tableau(len(weight), len(weight))
+    tableau = _blank_tableau(len(weight), len(weight))
     for link in range(len(weight)):
         tableau.column_label[link], tableau.column_value[link] = link, 1.0
         tableau.profit[link] = weight[link] * (1 + 2e-7 * (link * 0.6180339887 % 1))
@@ -247,7 +248,10 @@ def narrow_tableau(tableau: Tableau, new_link: np.ndarray, on: np.ndarray, new_r
         if label < 0 or new_link[label] >= 0:
             source[columns] = column
             columns += 1
-    result, value = blank_tableau(max(links, tableau.used[0]), columns), tableau.row_value.copy()
+    fixed = 0
+    for label in tableau.row_label[: tableau.used[0]]:
+        fixed += label < 0 or new_link[label] < 0
+    result, value = _blank_tableau(links + fixed, columns), tableau.row_value.copy()
     for column in range(tableau.used[1]):
         label = tableau.column_label[column]
         if label >= 0 and new_link[label] < 0 and on[label] != tableau.column_value[column]:

@@ -1,7 +1,7 @@
-"""A bound for problems too large for one table: price the cellular budgets, and solve regions apart.
+"""Bounds that need no table of the whole problem.
 
-Charging each link for its cellular shares, at any prices, and refunding whole budgets can only raise the optimum. So
-can ignoring the interference between regions. What is left is a sum of small problems.
+The regional bound charges each link for its cellular shares, at any prices, and refunds whole budgets. That can only
+raise the optimum, and so can ignoring the interference between regions. What is left is a sum of small problems.
 """
 
 import math
@@ -17,6 +17,14 @@ from d2dopt.solvers.options import Budget
 
 _MOST_PRESOLVE_ENTRIES = 6_000_000
 _MOST_LINKS = 1_500
+
+
+def device_bound(problem: MaxLinks) -> float:
+    """Each link takes two devices, and each device earns at most half of its heaviest link."""
+    heaviest = np.zeros(problem.network.devices)
+    for ends in problem.terms.links.T:
+        np.maximum.at(heaviest, ends, problem.terms.weight)
+    return float(heaviest.sum()) / 2
 
 
 def regional_bound(problem: MaxLinks, price: np.ndarray, budget: Budget, seed: int) -> float:
