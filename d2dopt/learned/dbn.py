@@ -1,7 +1,7 @@
 """The MaxL paper's deep belief network: one score per sender, for a fixed number of devices."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import torch
@@ -50,6 +50,10 @@ class DBN(nn.Module):
         with seeded(seed):
             self.layers = nn.ModuleList(map(nn.Linear, [visible, *widths], [*widths, self.devices]))
 
+    @property
+    def stack(self) -> list[nn.Linear]:
+        return cast(list[nn.Linear], list(self.layers))
+
     def forward(self, problem: MaxLinks) -> np.ndarray:
         """One score per candidate: its sender's chance of being active."""
         return self.predict([problem])[0]
@@ -69,7 +73,7 @@ class DBN(nn.Module):
 
     def logits(self, visible: np.ndarray) -> torch.Tensor:
         """One differentiable logit per output, for each row of inputs."""
-        *hidden, last = self.layers
+        *hidden, last = self.stack
         state = torch.from_numpy(visible).to(last.weight)
         for layer in hidden:
             state = layer(state).sigmoid()

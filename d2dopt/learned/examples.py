@@ -29,8 +29,8 @@ MIXED_CELLS = (
     "and 10% random_pairs with 30 to 200 links"
 )
 LAYOUTS = (
-    f"random_pairs' defaults with 70 to 560 links at 0 dB, arrival rates from {LEAST_ARRIVAL_RATE:g} to 1 and "
-    f"age weights from {LEAST_AGE_WEIGHT:g} to 1"
+    f"random_pairs' defaults with 70 to 560 links, arrival rates from {LEAST_ARRIVAL_RATE:g} to 1, age weights from "
+    f"{LEAST_AGE_WEIGHT:g} to 1, and a threshold of 0 dB or, in a fifth of them, of -5 to 10 dB"
 )
 
 
@@ -63,7 +63,8 @@ def layout(rng: np.random.Generator) -> MinAge:
         1.0 if rng.random() < at_one else least ** (rng.random() ** 1.5)
         for at_one, least in [(0.5, LEAST_ARRIVAL_RATE), (0.4, LEAST_AGE_WEIGHT)]
     )
-    return MinAge(random_pairs(_log_uniform(rng, 70, 560), rng), arrival_rate, age_weight)
+    sinr_db = 0.0 if rng.random() < 0.8 else rng.uniform(-5, 10)
+    return MinAge(random_pairs(_log_uniform(rng, 70, 560), rng), arrival_rate, age_weight, sinr_db)
 
 
 def described(data: Data) -> str:

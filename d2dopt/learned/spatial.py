@@ -34,7 +34,7 @@ class Layouts(NamedTuple):
 
 
 class SpatialScheduler(nn.Module):
-    """A `MinAge` method that reads positions, the arrival rate and the age weight, and no gains.
+    """A `MinAge` method that reads positions and the problem's settings, and no gains.
 
     Senders and receivers are counted on two grids of `cell_m` cells (125 x 125 over the paper's 500 m), weighted by
     their probabilities. Three 15 x 15 convolutions in a row run over both. Each link reads the three sender maps at
@@ -113,7 +113,9 @@ class SpatialScheduler(nn.Module):
                 raise ValueError("the spatial scheduler needs positions, but this network was built from gains")
             senders, receivers = problem.network.xy[problem.links.T] / self.cell_m
             features = np.empty((3, len(senders)))
-            features[0] = np.log(np.hypot(*(senders - receivers).T).clip(0.25, 100)) - 2
+            # In free space, a link that needs 6 dB more is as fragile as one twice as long.
+            length = np.hypot(*(senders - receivers).T) * 10 ** (np.asarray(problem.sinr_db, float) / 20)
+            features[0] = np.log(length.clip(0.25, 100)) - 2
             features[1] = 1 + math.log10(max(problem.arrival_rate, LEAST_ARRIVAL_RATE)) * 1.5
             features[2] = 4 * (1 + math.log10(max(problem.age_weight, LEAST_AGE_WEIGHT)) / 5) - 3
             fixed.append(features)

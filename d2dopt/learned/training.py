@@ -40,7 +40,7 @@ class Plan(NamedTuple):
 DEFAULT_PLANS = {
     "dbn": Plan(steps=5_000, batch_size=128, learning_rate=0.005, examples=40_000, pretrain_steps=500),
     "gnn": Plan(steps=20_000, batch_size=8, learning_rate=0.003, examples=20_000),
-    "spatial": Plan(steps=20_000, batch_size=4, learning_rate=0.01),
+    "spatial": Plan(steps=15_000, batch_size=4, learning_rate=0.01),
 }
 
 
@@ -136,7 +136,7 @@ def _course(
 
 def _pretrain(model: storage.Model, course: courses.Course, plan: Plan, seed: int) -> None:
     if isinstance(model, DBN) and (inputs := course.inputs) and plan.pretrain_steps:
-        rng, (*hidden, last) = _stream(seed, _PRETRAINING), model.layers
+        rng, (*hidden, last) = _stream(seed, _PRETRAINING), model.stack
         with seeded(seed):
             rbm.pretrain(hidden, lambda: last.weight.new_tensor(inputs(rng, plan.batch_size)), plan.pretrain_steps)
 

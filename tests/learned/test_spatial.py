@@ -56,6 +56,11 @@ def test_the_shipped_model_is_near_auto(rate, weight, within):
     assert ours < within * best
 
 
+def test_the_shipped_model_backs_off_at_a_higher_threshold():
+    problem = d2d.MinAge(d2d.random_pairs(300, 0), sinr_db=8)
+    assert d2d.solve(problem, learned.pretrained("spatial")).objective < 1.15 * d2d.solve(problem).objective
+
+
 @pytest.mark.parametrize(("links", "rate", "weight"), [(1, 1, 1), (2, 1e-9, 1), (30, 1, 0)])
 def test_settings_outside_the_trained_range_still_give_a_policy(links, rate, weight):
     result = d2d.solve(d2d.MinAge(d2d.random_pairs(links, 0), rate, weight), learned.pretrained("spatial"))
