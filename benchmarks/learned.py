@@ -6,6 +6,7 @@ The part `dbn` first trains the DBN's variants, which takes a few minutes. They 
 """
 
 import argparse
+import gc
 import tempfile
 import time
 from pathlib import Path
@@ -60,13 +61,14 @@ def cell(devices):
     return lambda seed: d2d.MaxLinks(d2d.random_cell(devices, seed))
 
 
-def pairs(links, rate=1.0, weight=1.0, **layout):
-    return lambda seed: d2d.MinAge(d2d.random_pairs(links, seed, **layout), rate, weight)
+def pairs(links, rate=1.0, weight=1.0, sinr_db=0.0, **layout):
+    return lambda seed: d2d.MinAge(d2d.random_pairs(links, seed, **layout), rate, weight, sinr_db)
 
 
 def run(make, count, method, **options):
     """The results on fresh problems, and the mean milliseconds from a new problem to its verified result."""
     d2d.solve(make(0), method, **options | ({"work_limit": 0.01} if "work_limit" in options else {}))
+    gc.collect()  # With torch loaded a full collection takes as long as a whole row.
     results, seconds = [], 0.0
     for seed in range(FIRST_SEED, FIRST_SEED + count):
         problem = make(seed)
@@ -152,7 +154,7 @@ def dbn(folder):
 
 def gnn(_):
     link_table(200, 100, graph_models(), {"Graph network": "97%"})
-    link_table(500, 10, graph_models(), {"Graph network": "92%"}, work_limit=2)
+    link_table(500, 30, graph_models(), {"Graph network": "92%"}, work_limit=2)
 
 
 def weighted(seed):
@@ -190,19 +192,27 @@ def regimes(_):
 
 
 def spatial(_):
-    cases = [(links, rate, 1, 3 if rate == 1 else 6) for rate in (1, 0.5, 0.2) for links in (100, 300, 500)]
-    cases += [(300, 1, 0.1, 5), (300, 1, 0.01, 5), (100, 0.05, 1, None), (300, 0.05, 1, None), (1_000, 1, 1, None)]
+    cases = [
+        (f"{links} links, rate {rate}", pairs(links, rate), 30, "3%" if rate == 1 else "6%")
+        for rate in (1, 0.5, 0.2)
+        for links in (100, 300, 500)
+    ]
+    cases += [(f"300 links, age weight {weight}", pairs(300, 1, weight), 30, "5%") for weight in (0.1, 0.01)]
+    cases += [(f"{links} links, rate 0.05", pairs(links, 0.05), 30, "") for links in (100, 300)]
+    cases += [(f"300 links, {sinr_db} dB", pairs(300, sinr_db=sinr_db), 30, "") for sinr_db in (-5, 5, 10)]
+    cases += [
+        ("1,000 links", pairs(1_000), 10, ""),
+        ("10,000 links, as dense as 300", pairs(10_000, side_m=2_887), 2, ""),
+    ]
     methods, rows = [learned.pretrained("spatial"), "aloha", "adaptive_aloha", learned.SpatialScheduler()], []
-    for links, rate, weight, target in cases:
-        make, count = pairs(links, rate, weight), 30 if links <= 500 else 10
+    for name, make, count, target in cases:
         best, auto_ms = run(make, count, "auto")
         runs = [run(make, count, method) for method in methods]
-        over = [f"{objectives(results).sum() / objectives(best).sum() - 1:+.1%}" for results, _ in runs]
+        over = [f"{objectives(results).sum() / objectives(best).sum() - 1:+,.1%}" for results, _ in runs]
         ours, ms = runs[0]
         repaired = f"{np.mean([result.repaired for result in ours]):.0%}"
-        setting = [f"{links:,}", f"{rate:g}", f"{weight:g}", over[0], f"{target}%" if target else ""]
-        rows.append([*setting, *over[1:], repaired, f"{ms:.1f}", f"{auto_ms:.1f}"])
-    header = ["Links", "Arrival rate", "Age weight", "Spatial", "Target", "`aloha`", "`adaptive_aloha`", "Untrained"]
+        rows.append([name, over[0], target, *over[1:], repaired, f"{ms:.1f}", f"{auto_ms:.1f}"])
+    header = ["Case", "Spatial", "Target", "`aloha`", "`adaptive_aloha`", "Untrained"]
     section("Objective over `auto`'s", [*header, "Spatial repaired", "Spatial ms", "`auto` ms"], rows)
 
 
@@ -228,7 +238,6 @@ def speed(_):
         ("gnn", "200 devices", cell(200), 50),
         ("spatial", "100 links", pairs(100), 200),
         ("spatial", "500 links", pairs(500), 50),
-        ("spatial", "10,000 links, as dense as 300", pairs(10_000, side_m=2_887), 1),
     ]:
         model, times = learned.pretrained(name), []
         for score in (lambda problems, model=model: list(map(model, problems)), model.predict):
