@@ -31,8 +31,8 @@ class _State(NamedTuple):
 class Packing:
     """Searches in slices, so that the caller keeps control of time and of Ctrl-C."""
 
-    def __init__(self, table: Table, slots: list[np.ndarray], waiting: np.ndarray, seed: int) -> None:
-        size, self.table, self.seed = len(table.harm), table, seed
+    def __init__(self, table: Table, slots: list[np.ndarray], waiting: np.ndarray, rng: np.random.Generator) -> None:
+        size, self.table, self._rng = len(table.harm), table, rng
         self._state = state = _State(
             np.zeros((len(slots), size), np.int32),
             np.zeros(len(slots), np.int64),
@@ -59,8 +59,7 @@ class Packing:
         return [np.sort(row[:count]).astype(np.int64) for row, count in zip(state.members, state.size, strict=True)]
 
     def run(self, work: float) -> float:
-        self.seed = (self.seed * 6364136223846793005 + 1442695040888963407) % 2**63
-        return 1e-9 * _search(self.table, self._state, 1e9 * work, self.seed)
+        return 1e-9 * _search(self.table, self._state, 1e9 * work, int(self._rng.integers(2**63)))
 
 
 @kernel

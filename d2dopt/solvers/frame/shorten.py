@@ -35,7 +35,7 @@ class Shortest:
             frame = self.slots
             shuffled = [frame[slot] for slot in self._rng.permutation(len(frame))]
             (emptied, *repacked), untouched = sorted(shuffled[:_MOST_SLOTS], key=len), shuffled[_MOST_SLOTS:]
-            packing, spent = Packing(self.wanted.table, repacked, emptied, int(self._rng.integers(2**62))), 0.0
+            packing, spent = Packing(self.wanted.table, repacked, emptied, self._rng), 0.0
             work = 1e-5 * len(repacked) + 2e-7 * len(frame)
             while spent < patience and frame is self.slots:
                 work += packing.run(_WORK_PER_SLICE)
