@@ -19,8 +19,8 @@ from typing import Any, NamedTuple
 
 from loky import ProcessPoolExecutor
 
-from benchmarks.datasets import table
 from benchmarks.features import FEATURES, Feature
+from benchmarks.tables import print_table
 
 _SHORT_SECONDS, _LONG_SECONDS = 0.1, 1.5  # Repeats go on for the first, and are cut short after the second.
 
@@ -123,10 +123,10 @@ def main() -> None:
         parser.error(f"no feature matches; they are {'; '.join(feature.name for feature in FEATURES)}")
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         if not words or "newcomer" in words:
-            table(["A new process", "Time", "Peak MB", "Target"], *newcomer())
+            print_table([["A new process", "Time", "Peak MB", "Target"], *newcomer()])
         if chosen:
             headings = ["Feature", "Input", "Python", "Peak MB", "Command", "Peak MB", "Peer", "Peer over Python"]
-            table(headings, *(row for feature in chosen for row in rows(feature)))
+            print_table([headings, *(row for feature in chosen for row in rows(feature))])
 
 
 if __name__ == "__main__":

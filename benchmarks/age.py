@@ -4,9 +4,8 @@ import itertools
 import math
 import resource
 import statistics
-import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from typing import Any
@@ -15,13 +14,12 @@ import numpy as np
 
 import d2dopt as d2d
 from benchmarks import age_peers
+from benchmarks.tables import Rows, print_chosen
 
 SIZES = (100, 300, 500)
 RATES = (0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1.0)
 POWER_DBM, NOISE_DBM = 40.0, -169 + 10 * math.log10(5e6)
 NOISE = 10 ** ((NOISE_DBM - POWER_DBM) / 10)
-
-Rows = Iterator[tuple[object, ...]]
 
 
 def gains(links: int, seed: int) -> np.ndarray:
@@ -174,17 +172,5 @@ def age_aware() -> Rows:
 TABLES = (speed, guard_time, large, large_power_law, guard, guard_elsewhere, age_weights, age_aware)
 
 
-def main(names: list[str]) -> None:
-    tables: dict[str, Callable[[], Rows]] = {table.__name__: table for table in TABLES}
-    if unknown := set(names) - set(tables):
-        sys.exit(f"no table {', '.join(sorted(unknown))}; the tables are {', '.join(tables)}")
-    for name in names or tables:
-        print(f"\n## {name}\n")
-        for number, row in enumerate(tables[name]()):
-            print("|", " | ".join(map(str, row)), "|", flush=True)
-            if number == 0:
-                print("|---" * len(row) + "|")
-
-
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    print_chosen({table.__name__: table for table in TABLES})

@@ -17,6 +17,7 @@ from typing import NamedTuple
 import psutil
 
 import d2dopt as d2d
+from benchmarks.tables import print_table
 from d2dopt import datasets
 
 CORES = 2
@@ -72,11 +73,13 @@ def against_cpsat(count: int = 20_000, sample: int = 2_000) -> None:
     with ProcessPoolExecutor(CORES, get_context("spawn")) as pool:
         peer = sum(pool.map(cpsat_rate, [range(core, sample, CORES) for core in range(CORES)]))
     run = command("max-links", count, CORES)
-    table(
-        ["On two cores", "Labels per second", "Proved"],
-        [f"CP-SAT, one warm loop on each core, {sample:,} instances", f"{peer:,.0f}", "all"],
-        [f"`d2dopt generate`, {count:,} instances, start-up included", f"{run.rate:,.0f}", f"{run.proved:,}"],
-        ["Ratio (target: 10)", f"{run.rate / peer:.0f}", ""],
+    print_table(
+        [
+            ["On two cores", "Labels per second", "Proved"],
+            [f"CP-SAT, one warm loop on each core, {sample:,} instances", f"{peer:,.0f}", "all"],
+            [f"`d2dopt generate`, {count:,} instances, start-up included", f"{run.rate:,.0f}", f"{run.proved:,}"],
+            ["Ratio (target: 10)", f"{run.rate / peer:.0f}", ""],
+        ]
     )
 
 
@@ -88,7 +91,7 @@ def scaling(kind: str) -> None:
         rows.append([f"{count:,}", *rates, f"{two.rate / one.rate:.2f}", f"{two.peak_mb:.0f}"])
     print(f"`{kind}`: the bare loop makes {bare:,.0f} labels per second.\n")
     shares = ["One, of bare (80%)", "Two, of bare, per core (80%)", "Two over one (1.7)", "Peak MB with two (flat)"]
-    table(["Rows", "One worker, per second", "Two workers", *shares], *rows)
+    print_table([["Rows", "One worker, per second", "Two workers", *shares], *rows])
 
 
 def other_uses(count: int = 10_000) -> None:
@@ -112,11 +115,7 @@ def other_uses(count: int = 10_000) -> None:
             call()
             rows.append([use, f"{time.perf_counter() - began:.2f}"])
         size = sum(file.stat().st_size for file in dataset.path.glob("data/*"))
-    table([f"On {count:,} rows of 100 devices, which take {size / 1e6:.1f} MB", "Seconds"], *rows)
-
-
-def table(headings: list[str], *rows: list[str]) -> None:
-    print(*(f"| {' | '.join(row)} |" for row in (headings, ["---"] * len(headings), *rows)), "", sep="\n", flush=True)
+    print_table([[f"On {count:,} rows of 100 devices, which take {size / 1e6:.1f} MB", "Seconds"], *rows])
 
 
 SECTIONS = {

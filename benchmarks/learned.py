@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 
 import d2dopt as d2d
-from benchmarks.datasets import table
+from benchmarks.tables import print_table
 from d2dopt import datasets, learned
 from d2dopt.learned.graph import lightest_first
 
@@ -84,7 +84,7 @@ def objectives(results):
 
 def section(title, header, rows):
     print(f"### {title}\n")
-    table(header, *rows)
+    print_table([header, *rows])
 
 
 def needs_repair(result):

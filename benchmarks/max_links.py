@@ -1,12 +1,11 @@
-"""MaxLinks against CP-SAT. Run ``python -m benchmarks.max_links [SECTION ...]`` on an idle machine.
+"""MaxLinks against CP-SAT. Run ``python -m benchmarks.max_links [TABLE ...]`` on an idle machine.
 
 Every time runs from positions to the verified result, after compilation.
 """
 
-import argparse
 import resource
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 from statistics import geometric_mean, mean
 from typing import Any
@@ -15,9 +14,11 @@ import numpy as np
 
 import d2dopt as d2d
 from benchmarks.max_links_peer import cpsat
+from benchmarks.tables import Rows, print_chosen
 
 Case = Callable[[], d2d.MaxLinks]
-Table = Iterator[tuple[Any, ...]]
+
+SEED = 70_000  # Of the first instance. Nothing was tuned on these.
 
 
 def cell(devices: int, seed: int, *, sinr_db: float = 10, weighted: bool = False, **scenario: Any) -> Case:
@@ -87,10 +88,10 @@ def mean_gap(answers: list[Any]) -> str:
     return f"{mean(gaps):.1%}" if np.isfinite(gaps).all() else "no schedule"
 
 
-def proof(seed: int) -> Table:
+def proof() -> Rows:
     yield "Devices", "Method", "d2dopt", "CP-SAT", "Ratio", "Target", "Ratio of total times", "Proved, ours / CP-SAT"
     for devices, count, target in ((100, 200, "20x"), (200, 40, "5x"), (300, 20, "2x")):
-        cases = [cell(devices, seed + k) for k in range(count)]
+        cases = [cell(devices, SEED + k) for k in range(count)]
         ours, fast, theirs, slow = side_by_side(cases, time_limit=20)
         compared = ms(slow), ratio(slow, fast), target, ratio(slow, fast, sum)
         yield devices, "`auto`", ms(fast), *compared, proved(ours, theirs)
@@ -99,49 +100,49 @@ def proof(seed: int) -> Table:
     yield devices, "`search`", ms(fast), ms(slow), ratio(slow, fast), "50x, 99%", ratio(slow, fast, sum), share
 
 
-def milp(seed: int) -> Table:
+def milp() -> Rows:
     yield "Devices", "`auto`", "`milp`", "`milp`, `strengthen=False`"
     for devices in (100, 200):
-        cases = [cell(devices, seed + k) for k in range(10)]
+        cases = [cell(devices, SEED + k) for k in range(10)]
         runs = ({}, {"method": "milp"}, {"method": "milp", "strengthen": False})
         yield devices, *(ms(timed(d2d.solve, cases, **options)[1]) for options in runs)
 
 
-def gap(seed: int) -> Table:
+def gap() -> Rows:
     yield "500 devices, 30 s, two cores", "Links", "Bounds", "Mean gap"
-    cases = [cell(500, seed + k) for k in range(5)]
+    cases = [cell(500, SEED + k) for k in range(5)]
     for name, solver, options in (("`auto`", d2d.solve, {"threads": 2}), ("CP-SAT, 8 workers", cpsat, {"workers": 8})):
         answers = timed(solver, cases, time_limit=30, **options)[0]
         yield name, each(answers), each(answers, "bound"), mean_gap(answers)
 
 
-def short_runs(seed: int) -> Table:
+def short_runs() -> Rows:
     yield "Devices", "Time limit", "Links", "Bounds", "Mean gap", "Longest run", "Peak memory so far"
     for devices, limit in ((500, 2), (1000, 2), (10_000, 10)):
-        answers, seconds = timed(d2d.solve, [cell(devices, seed + k) for k in range(5)], time_limit=limit)
+        answers, seconds = timed(d2d.solve, [cell(devices, SEED + k) for k in range(5)], time_limit=limit)
         cost = f"{max(seconds):.2f} s", f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20:.2f} GB"
         yield f"{devices:,}", f"{limit} s", each(answers), each(answers, "bound"), mean_gap(answers), *cost
 
 
-def long_runs(seed: int, sizes: tuple[tuple[int, int], ...] = ((500, 60), (1000, 60), (10_000, 300))) -> Table:
+def long_runs() -> Rows:
     """The yardstick for `short_runs`. Work limits make it the same on a busy machine."""
     yield "Devices", "Work limit", "Links", "Bounds", "Processor seconds"
-    for devices, limit in sizes:
-        cases = [cell(devices, seed + k) for k in range(5)]
+    for devices, limit in ((500, 50), (1000, 50), (10_000, 240)):
+        cases = [cell(devices, SEED + k) for k in range(5)]
         answers, seconds = timed(d2d.solve, cases, clock=time.process_time, work_limit=limit)
         yield f"{devices:,}", limit, each(answers), each(answers, "bound"), ", ".join(f"{s:.0f}" for s in seconds)
 
 
-def limits(seed: int) -> Table:
+def limits() -> Rows:
     yield "Worst overrun (target: 0.2 s)", "0.5 s limit", "2 s limit"
-    cases = [cell(n, seed) for n in (500, 1000, 3000, 10_000)]
-    cases += [cell(10_000, seed, cellular_users=0), pairs(500, seed), pairs(2000, seed)]
+    cases = [cell(n, SEED) for n in (500, 1000, 3000, 10_000)]
+    cases += [cell(10_000, SEED, cellular_users=0), pairs(500, SEED), pairs(2000, SEED)]
     for method, usable in (("auto", cases), ("search", cases), ("milp", [*cases[:2], cases[-2]])):
         overruns = (max(timed(d2d.solve, usable, method=method, time_limit=t)[1]) - t for t in (0.5, 2))
         yield f"`{method}`", *(f"{max(overrun, 0):.2f} s" for overrun in overruns)
 
 
-def regimes(seed: int) -> Table:
+def regimes() -> Rows:
     yield (
         "Regime, 3 s limit",
         "d2dopt",
@@ -164,27 +165,15 @@ def regimes(seed: int) -> Table:
         "500 pairs": partial(pairs, 500),
         "2,000 pairs": partial(pairs, 2000),
     }.items():
-        ours, fast, theirs, slow = side_by_side([draw(seed + k) for k in range(3)], time_limit=3)
+        ours, fast, theirs, slow = side_by_side([draw(SEED + k) for k in range(3)], time_limit=3)
         outcome = f"{total(ours):g} / {total(theirs):g}", f"{mean_gap(ours)} / {mean_gap(theirs)}"
         yield name, ms(fast), ms(slow), proved(ours, theirs), *outcome
 
 
-SECTIONS = {section.__name__: section for section in (short_runs, proof, milp, gap, limits, regimes, long_runs)}
+TABLES = (short_runs, proof, milp, gap, limits, regimes, long_runs)
 
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sections", nargs="*", default=list(SECTIONS), help=", ".join(SECTIONS))
-    parser.add_argument("--seed", type=int, default=70_000, help="the first instance's seed")
-    arguments = parser.parse_args()
+if __name__ == "__main__":
     for devices, method in ((50, "milp"), (300, "auto"), (3000, "auto")):
         d2d.solve(cell(devices, 0)(), method, work_limit=0.05)
     cpsat(cell(50, 0)())
-    for name in arguments.sections:
-        for number, row in enumerate(SECTIONS[name](arguments.seed)):
-            print("|", " | ".join(map(str, row)), "|" if number else "|\n|" + "---|" * len(row), flush=True)
-        print()
-
-
-if __name__ == "__main__":
-    main()
+    print_chosen({table.__name__: table for table in TABLES})

@@ -1,6 +1,5 @@
 """Files, fading and frames against their targets. ``python -m benchmarks.site [TABLE ...]`` prints some or all."""
 
-import argparse
 import tempfile
 import time
 from pathlib import Path
@@ -9,8 +8,7 @@ import numpy as np
 import pandas as pd
 
 import d2dopt as d2d
-from benchmarks.age import Rows
-from benchmarks.datasets import table as print_table
+from benchmarks.tables import Rows, print_chosen
 
 FRAME_SECONDS = 30
 
@@ -76,14 +74,8 @@ TABLES = {
     "loading": loading,
     "fading": fading,
     "frames-100": lambda: frames(100, range(10), "1 slot"),
-    "frames-300": lambda: frames(300, range(6), "10%"),
+    "frames-300": lambda: frames(300, range(100, 106), "10%"),
 }
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tables", nargs="*", metavar="TABLE", help=", ".join(TABLES))
-    names = parser.parse_args().tables or list(TABLES)
-    for name in set(names) - set(TABLES):
-        parser.error(f"there is no table {name}")
-    for name in names:
-        print_table(*([str(cell) for cell in row] for row in TABLES[name]()))
+    print_chosen(TABLES)

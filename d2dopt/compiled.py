@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from numba.core import event
 from numba.cpython.unsafe.numbers import trailing_zeros
 
@@ -30,12 +31,18 @@ def kernel(function: Function) -> Function:
 
 
 def inner_kernel(function: Function) -> Function:
-    """A kernel that only other kernels in its file call, and that allocates no array.
+    """A kernel that only other kernels call, and that allocates no array.
 
     It needs no entry from Python, which halves its compile time, and counts no references, which makes calls free.
     """
     lean: dict[str, Any] = {"no_cpython_wrapper": True, "_nrt": False}
     return cast(Function, numba.njit(**_SETTINGS, **lean)(function))
+
+
+@inner_kernel
+def next_random(state: np.uint64) -> np.uint64:
+    """Knuth's linear congruential generator, for kernels. Its high bits are the good ones."""
+    return state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
 
 
 class _Stopwatch(event.Listener):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from d2dopt import checks
+from d2dopt import checks, interrupts
 from d2dopt.compiled import kernel
 from d2dopt.radio.network import Network
 
@@ -97,6 +97,7 @@ class MaxLinks:
         return links
 
     @cached_property
+    @interrupts.guarded()
     def terms(self) -> Terms:
         """The terms of the candidates."""
         network = self.network

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from d2dopt.compiled import inner_kernel, kernel
+from d2dopt.compiled import inner_kernel, kernel, next_random
 from d2dopt.solvers.max_links.table import Table
 
 _NEVER = 2**62
@@ -68,7 +68,7 @@ def _search(table: Table, state: _State, allowed: float, seed: int) -> float:
     slots, size, random, work = len(state.size), len(table.harm), np.uint64(seed), 0.0
     while state.totals[0] and work < allowed:
         state.totals[1] += 1
-        random = random * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
+        random = next_random(random)
         draw, move = int(np.int64(random >> np.uint64(16))), state.totals[1]
         pick, slot = (draw >> 28) % state.totals[0], (draw >> 8) % slots
         link = state.waiting[pick]

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from d2dopt.compiled import inner_kernel, kernel
+from d2dopt.compiled import inner_kernel, kernel, next_random
 from d2dopt.solvers.max_links.table import Table
 from d2dopt.solvers.options import Budget
 
@@ -125,7 +125,7 @@ def _anneal(table: Table, state: _State, moves: int, hot: float, cold: float, pa
         for user in range(users if move % _MOVES_PER_PRICE_STEP == 0 else 0):
             pressure = min(1.0, max(-1.0, (spent[user] - 1) * (counts[0] + 1)))
             price[user] = max(0.0, price[user] + pace * pressure * (price[user] + 0.1 * (values[0] + mean_weight)))
-        random = random * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
+        random = next_random(random)
         bits = int(np.int64(random))
         link = ((bits >> 32) & 0xFFFFFFFF) * size >> 32
         temperature *= cooling

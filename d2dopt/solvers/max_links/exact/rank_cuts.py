@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from d2dopt.compiled import inner_kernel, kernel, lowest_bit
+from d2dopt.compiled import inner_kernel, kernel, lowest_bit, next_random
 from d2dopt.solvers.max_links.exact.rows import IN_USE, Rows
 
 MOST_RANK = 12
@@ -59,7 +59,7 @@ def find_rank_cuts(
         if covered[used[first]] or group.work[0] > 1e9 * most_work:
             continue
         for i in range(count):
-            random = random * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
+            random = next_random(random)
             bias[i] = (1 + x[used[i]]) * (2 + (random >> np.uint64(40)) / 2**24)
         members, rank = _grow(group, harm, share, x, used[:count], near, bias, first, most_rank)
         if rank:
