@@ -12,21 +12,24 @@ from contextlib import contextmanager
 from traceback import walk_stack
 from types import FrameType
 
+_guarding: list[bool] = []  # Asking the signal module costs more than a small kernel does.
 _pressed: list[bool] = []
 
 
 @contextmanager
 def guarded() -> Iterator[None]:
     """Wrap, or decorate, any public call that runs kernels for long. A user's own signal handler is left alone."""
-    if not _on_main_thread() or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
+    if _guarding or not _on_main_thread() or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
         yield
         return
-    signal.signal(signal.SIGINT, _note)
     try:
+        _guarding.append(True)
+        signal.signal(signal.SIGINT, _note)
         yield
         check()
     finally:
         signal.signal(signal.SIGINT, signal.default_int_handler)
+        _guarding.clear()
         _pressed.clear()
 
 

@@ -133,7 +133,7 @@ class MaxLinks:
         sensitivity = self._sensitivity(self.thresholds_of(links), network.signal_w(links))
         from_base = self.strain(sensitivity * network.cell.interference_w[receivers])
         budget = self._capacity - sensitivity * network.noise_w[receivers] - from_base
-        return Terms(links, np.full(len(links), self._pick(self._weight, links)), sensitivity, budget)
+        return Terms(links, self._pick(self._weight, links) + np.zeros(len(links)), sensitivity, budget)
 
     def thresholds_of(self, links: np.ndarray) -> np.ndarray:
         """The linear threshold of each row, or one for all, without the margin."""
@@ -153,13 +153,16 @@ class MaxLinks:
 
     def sender_shares(self, victims: Terms, senders: np.ndarray) -> np.ndarray:
         """The share of each victim's budget that each device would use by sending, as ``[victim, sender]``."""
-        share = np.empty((len(victims.links), len(senders)))
         step = max(1, _BLOCK_ENTRIES // max(1, len(senders)))
-        for first in range(0, len(share), step):
-            block = slice(first, first + step)
-            ratio = self.network.received_w(victims.links[block, 1], senders)
-            ratio *= victims.sensitivity[block, None]
-            np.multiply(self.strain(ratio), 1 / victims.budget[block, None], out=share[block])
+        if len(victims.links) > step:  # A block at a time, which keeps the intermediate arrays in cache.
+            share = np.empty((len(victims.links), len(senders)))
+            for first in range(0, len(share), step):
+                share[first : first + step] = self.sender_shares(victims.take(slice(first, first + step)), senders)
+            return share
+        share = self.network.received_w(victims.links[:, 1], senders)
+        share *= victims.sensitivity[:, None]
+        share = self.strain(share)
+        share /= victims.budget[:, None]
         return share
 
     def strain(self, ratio: np.ndarray) -> np.ndarray:

@@ -25,7 +25,7 @@ class Geometry:
     height: np.ndarray | None = None
 
     def between(self, receivers: np.ndarray, senders: np.ndarray) -> np.ndarray:
-        distance = distances(self.xy[receivers], self.xy[senders])
+        distance = distances(self.xy.take(receivers, axis=0), self.xy.take(senders, axis=0))
         if type(self.channel) not in (PowerLaw, ITU1411):
             distance[receivers[:, None] == senders] = 1.0  # A user's channel need not be finite at zero.
         return self._gain(distance, receivers[:, None], senders)
@@ -114,14 +114,17 @@ def _pairs_within(xy: np.ndarray, reach: np.ndarray, most: int) -> tuple[int, np
     x, y, limit = np.empty(devices), np.empty(devices), np.empty(devices)
     for j in range(devices):
         x[j], y[j], limit[j] = xy[j, 0], xy[j, 1], reach[j] ** 2 * (1 + 1e-9)
+    heard_by = np.zeros(devices, np.int64)
     for i in range(devices):
+        found = 0
         for j in range(devices):
-            count += ((x[i] - x[j]) ** 2 + (y[i] - y[j]) ** 2 <= limit[j] * (1 + 1e-9)) & (i != j)
+            found += ((x[i] - x[j]) ** 2 + (y[i] - y[j]) ** 2 <= limit[j] * (1 + 1e-9)) & (i != j)
+        heard_by[i], count = found, count + found
         if count > most:
             return count, np.empty((0, 2), np.int64)
     links, count = np.empty((count, 2), np.int64), 0
     for i in range(devices):
-        for j in range(devices):
+        for j in range(devices if heard_by[i] else 0):
             if (x[i] - x[j]) ** 2 + (y[i] - y[j]) ** 2 <= limit[j] and i != j:
                 links[count, 0], links[count, 1] = i, j
                 count += 1

@@ -86,15 +86,14 @@ def smallest_clash(problem: MaxLinks, positions: np.ndarray) -> np.ndarray:
 
 def _prune(problem: MaxLinks, rows: np.ndarray) -> tuple[np.ndarray, tuple[str, ...]]:
     positions = problem.locate(rows)
-    known = positions[positions >= 0]
-    order = np.array(list(dict.fromkeys(known.tolist())), dtype=np.int64)
+    order = np.array([position for position in dict.fromkeys(positions.tolist()) if position >= 0], dtype=np.int64)
     chosen = accept_after_required(problem, order)
     if len(chosen) == len(rows) and not len(problem.required_links):
         return chosen, ()
     links = problem.terms.links
     changes = {
         "dropped links that are not candidates": rows[positions < 0],
-        "dropped repeats": links[np.flatnonzero(np.bincount(known) > 1)],
+        "dropped repeats": links[np.flatnonzero(np.bincount(positions[positions >= 0]) > 1)],
         "dropped links that did not fit": links[np.setdiff1d(order, chosen)],
         "added required links": links[np.setdiff1d(chosen, order)],
     }

@@ -16,7 +16,7 @@ from d2dopt.solvers.max_links.incumbent import Incumbent
 
 MAX_LINKS = 2_500  # Past this the dense tableau is too slow to pay.
 _MOST_STORED_ENTRIES = 60_000_000  # Of the open nodes' tables, which bounds memory.
-_DESCENT = 0.3  # How far a target lies under the bound, in mean weights of the incumbent's links.
+_DESCENT = 0.9  # How far a target lies under the bound, in mean weights of the incumbent's links.
 _ROUNDING = 1e-9  # In units of the heaviest weight.
 
 
