@@ -2,6 +2,7 @@
 
 import tempfile
 import time
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -63,7 +64,7 @@ def missed_share(schedule: d2d.Schedule, rng: np.random.Generator, draws: int) -
     return (signal < 10 * (heard.sum(axis=2) - signal + 1e-10)).mean(axis=0)
 
 
-def frames(links: int, seeds: range, target: str) -> Rows:
+def frames(links: int, seeds: Iterable[int], target: str) -> Rows:
     yield "Links", "Seed", "First fit", "Slots", "Bound", "Gap", "Time (s)", "Target"
     for seed in seeds:
         frame = d2d.solve_frame(d2d.MaxLinks(d2d.random_pairs(links, seed)), time_limit=FRAME_SECONDS)
@@ -74,7 +75,7 @@ TABLES = {
     "loading": loading,
     "fading": fading,
     "frames-100": lambda: frames(100, range(10), "1 slot"),
-    "frames-300": lambda: frames(300, range(100, 106), "10%"),
+    "frames-300": lambda: frames(300, [*range(6), *range(100, 106)], "10%"),
 }
 
 if __name__ == "__main__":
