@@ -11,7 +11,6 @@ import numpy as np
 from d2dopt.compiled import inner_kernel, kernel, lowest_bit, next_random
 from d2dopt.solvers.max_links.exact.rows import IN_USE, Rows
 
-MOST_RANK = 12
 _MOST_MEMBERS = 63  # A set is a bit mask.
 _MOST_STEPS = 3000  # A search that takes longer is given up, and its link turned away.
 _LEAST_VIOLATION = 0.04  # Per unit of rank.
@@ -46,7 +45,7 @@ def find_rank_cuts(
     for i in range(count):
         for j in range(count):
             near[i, j] = min(1.0, share[used[i], used[j]] + share[used[j], used[i]])
-    most, deepest = _MOST_MEMBERS + 1, MOST_RANK + 2
+    most, deepest = _MOST_MEMBERS + 1, most_rank + 2
     group = _Group(
         np.zeros(most, np.int64), np.zeros((most, most)), np.zeros(most, np.int64), np.zeros(deepest, np.int64),
         np.zeros(deepest, np.int64), np.zeros((deepest, deepest)), np.full(1, 3.0 * count * count),
@@ -94,7 +93,7 @@ def _grow(
     while True:
         _place(group, harm, share, members, used[pick])
         if opening or not _fits_with(group, members, rank):  # One link can raise the rank by one at most.
-            members, total, refused_at[pick] = members + 1, total + x[used[pick]], MOST_RANK + 2
+            members, total, refused_at[pick] = members + 1, total + x[used[pick]], most_rank + 2
             for i in range(len(used)):
                 pull[i] += x[used[pick]] * near[pick, i] * bias[i]
         else:
