@@ -39,6 +39,11 @@ def whole(name: str, value: object, *, at_least: int = 0, at_most: float = math.
     return int(value)
 
 
+def seed(value: object) -> int:
+    """A seed that a kernel or torch can hold."""
+    return whole("seed", value, at_most=2**63 - 1)
+
+
 def instance(name: str, value: object, kind: type[Kind]) -> Kind:
     if not isinstance(value, kind):
         raise TypeError(f"{name} must be a {kind.__name__}, got {type(value).__name__}")

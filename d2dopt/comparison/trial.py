@@ -15,7 +15,7 @@ from numba.core import event
 
 from d2dopt.interrupts import safe_to_raise
 from d2dopt.parallel import exit_after
-from d2dopt.solvers.options import DEFAULT_TIME_LIMIT
+from d2dopt.solvers.options import seconds_allowed
 from d2dopt.solvers.solve import Method, solve
 
 ERROR, TIMEOUT = "error", "timeout"
@@ -34,9 +34,7 @@ class Entry(NamedTuple):
     @property
     def allowed_seconds(self) -> float:
         """When a user's function is stopped: a little past the limit, in case it keeps to that limit itself."""
-        limit = self.options.get("time_limit")
-        if limit is None:
-            limit = DEFAULT_TIME_LIMIT if self.options.get("work_limit") is None else math.inf
+        limit = seconds_allowed(self.options.get("time_limit"), self.options.get("work_limit"))
         return 1.1 * limit + 0.1 if callable(self.method) else math.inf
 
 

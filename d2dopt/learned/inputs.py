@@ -38,7 +38,7 @@ def groups(problems: list[Problem], links: list[int]) -> Iterator[list[Problem]]
 def seeded(seed: int) -> Iterator[None]:
     """Draw torch's random numbers from `seed`, and leave the caller's own stream as it was."""
     with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(checks.whole("seed", seed, at_most=2**63 - 1))
+        torch.default_generator.manual_seed(checks.seed(seed))
         yield
 
 

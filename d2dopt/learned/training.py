@@ -73,7 +73,7 @@ def train(
     if pretrain_steps is None and getattr(model, "record", None):
         pretrain_steps = 0
     plan = _plan(storage.name_of(model), data, steps, batch_size, learning_rate, examples, pretrain_steps)
-    seed = checks.whole("seed", seed, at_most=2**63 - 1)
+    seed = checks.seed(seed)
     model.to(usable_device(device))
     run = _Run(model, torch.optim.Adam(model.parameters(), betas=(0.9, 0.99), foreach=True), checkpoint)
     recipe = plan._asdict() | {"seed": seed}

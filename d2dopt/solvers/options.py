@@ -24,10 +24,7 @@ class Budget:
 
     @classmethod
     def starting_now(cls, time_limit: float | None, work_limit: float | None) -> "Budget":
-        """With neither limit the default time limit applies. A work limit alone leaves the clock out."""
-        if time_limit is None:
-            time_limit = DEFAULT_TIME_LIMIT if work_limit is None else math.inf
-        return cls(clock() + _limit("time_limit", time_limit), _limit("work_limit", work_limit))
+        return cls(clock() + seconds_allowed(time_limit, work_limit), _limit("work_limit", work_limit))
 
     @property
     def seconds_left(self) -> float:
@@ -62,6 +59,11 @@ class Options(NamedTuple):
     tol: float
     seed: int
     threads: int
+
+
+def seconds_allowed(time_limit: float | None, work_limit: float | None) -> float:
+    """With neither limit the default time limit applies. A work limit alone leaves the clock out."""
+    return DEFAULT_TIME_LIMIT if time_limit is None and work_limit is None else _limit("time_limit", time_limit)
 
 
 def _limit(name: str, value: float | None) -> float:

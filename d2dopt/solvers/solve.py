@@ -46,7 +46,7 @@ def solve(
         Budget.starting_now(time_limit, work_limit),
         start,
         family.tol if tol is None else checks.number("tol", tol, at_least=0),
-        checks.whole("seed", seed, at_most=2**63 - 1),
+        checks.seed(seed),
         checks.whole("threads", threads, at_least=1, at_most=256),
     )
     if family.find_infeasibility and (why := family.find_infeasibility(problem)):

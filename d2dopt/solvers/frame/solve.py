@@ -43,7 +43,7 @@ def solve_frame(
     """
     began = clock()
     links, slots_needed = _links_and_demand(problem, demand)
-    budget, seed = Budget.starting_now(time_limit, work_limit), checks.whole("seed", seed, at_most=2**63 - 1)
+    budget, seed = Budget.starting_now(time_limit, work_limit), checks.seed(seed)
     if why := find_infeasibility(problem):
         return Frame(problem, Status.INFEASIBLE, (), None, None, clock() - began, infeasibility=why)
 
