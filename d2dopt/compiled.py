@@ -2,12 +2,15 @@
 
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
 from numba.core import event
 from numba.cpython.unsafe.numbers import trailing_zeros
+
+from d2dopt.kernel_cache import KernelCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -19,15 +22,22 @@ _SETTINGS: dict[str, Any] = {
     "fastmath": {"reassoc", "contract", "nsz"},
 }
 
-lowest_bit = cast(Callable[[int], int], trailing_zeros)  # The place of the lowest set bit. For kernels only.
+_INTERPRETED = bool(numba.config.DISABLE_JIT)  # type: ignore[attr-defined]
+
+# The place of the lowest set bit. For kernels only.
+lowest_bit = cast(
+    Callable[[int], int], (lambda bits: int(bits & -bits).bit_length() - 1) if _INTERPRETED else trailing_zeros
+)
 
 
 def kernel(function: Function) -> Function:
     """Compile on first use, release the GIL while running, and keep the machine code on disk."""
-    try:
-        return cast(Function, numba.njit(cache=True, **_SETTINGS)(function))
-    except RuntimeError:  # Neither the package's folder nor the user's is writable.
-        return cast(Function, numba.njit(**_SETTINGS)(function))
+    if _INTERPRETED:  # Compiled code wraps around and divides by zero in silence.
+        return np.errstate(all="ignore")(function)
+    dispatcher = numba.njit(**_SETTINGS)(function)
+    with suppress(RuntimeError):  # Neither the package's folder nor the user's is writable.
+        dispatcher._cache = KernelCache(function)
+    return cast(Function, dispatcher)
 
 
 def inner_kernel(function: Function) -> Function:
@@ -45,24 +55,34 @@ def next_random(state: np.uint64) -> np.uint64:
     return state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
 
 
-class _Stopwatch(event.Listener):
-    """Adds up the time that numba spends compiling kernels, or loading them from disk."""
+class _Compilations(event.Listener):
+    """How often numba has `started` and `ended` compiling a kernel or loading one from disk, and the `seconds` taken.
 
-    total, began, depth = 0.0, 0.0, 0
+    `notice`, if set, is called before the next real compilation, and then forgotten.
+    """
 
-    def on_start(self, _: object) -> None:
-        self.began, self.depth = (self.began if self.depth else time.perf_counter()), self.depth + 1
+    started, ended, seconds, _began = 0, 0, 0.0, 0.0
+    notice: Callable[[], object] | None = None
 
-    def on_end(self, _: object) -> None:
-        self.depth -= 1
-        if not self.depth:
-            self.total += time.perf_counter() - self.began
+    def on_start(self, what: event.Event) -> None:
+        if what.kind == "numba:compile" and (notice := self.notice):
+            self.notice = None
+            notice()
+        if self.started == self.ended:
+            self._began = time.perf_counter()
+        self.started += 1
+
+    def on_end(self, _: event.Event) -> None:
+        self.ended += 1
+        if self.started == self.ended:
+            self.seconds += time.perf_counter() - self._began
 
 
-_compiling = _Stopwatch()
-event.register("numba:compiler_lock", _compiling)
+compilations = _Compilations()
+event.register("numba:compiler_lock", compilations)
+event.register("numba:compile", compilations)
 
 
 def clock() -> float:
     """Seconds on a clock that leaves compilation out, so that a first solve is as good as later ones."""
-    return time.perf_counter() - _compiling.total
+    return time.perf_counter() - compilations.seconds

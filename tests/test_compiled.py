@@ -1,5 +1,11 @@
+import os
+import shutil
+import subprocess
+import sys
 import time
+from pathlib import Path
 
+import pytest
 from numba.core import caching
 
 from d2dopt import compiled
@@ -23,3 +29,45 @@ def test_clock_leaves_compilation_out():
     left_out = time.perf_counter() - compiled.clock()
     double.compile("(int64,)")
     assert time.perf_counter() - compiled.clock() > left_out + 1e-3
+
+
+@pytest.fixture
+def package(tmp_path):
+    """A copy of the cache's own modules, beside a kernel whose constant and tuple class live in another file."""
+    (folder := tmp_path / "d2dopt").mkdir()
+    for name in ("compiled.py", "kernel_cache.py"):
+        shutil.copy(Path(compiled.__file__).with_name(name), folder)
+    (folder / "__init__.py").touch()
+    (folder / "scaled.py").write_text(
+        "from d2dopt.compiled import kernel\nfrom d2dopt.facts import FACTOR, VALUE\n"
+        "@kernel\ndef scaled(value):\n    return FACTOR * value.x\n"
+        "print(scaled(VALUE), sum(scaled.stats.cache_hits.values()))"
+    )
+
+    def run(factor=2, kind="Old"):
+        facts = f"import typing\nclass {kind}(typing.NamedTuple):\n    x: int\nFACTOR, VALUE = {factor}, {kind}(7)"
+        (folder / "facts.py").write_text(facts)
+        environment = {name: value for name, value in os.environ.items() if not name.startswith("NUMBA")}
+        command = [sys.executable, "-B", "-c", "import d2dopt.scaled"]
+        return subprocess.check_output(command, cwd=tmp_path, env=environment, text=True).strip()
+
+    return run, folder / "__pycache__"
+
+
+def test_an_upgrade_of_any_file_compiles_again(package):
+    run, cache = package
+    assert [run(), run(), run(factor=3), run(factor=3, kind="New")] == ["14 0", "14 1", "21 0", "21 0"]
+    assert len(list(cache.iterdir())) == 2
+
+
+def test_a_damaged_or_unwritable_cache_is_a_miss(package):
+    run, cache = package
+    run()
+    (stored,) = cache.iterdir()
+    content = stored.read_bytes()
+    for damaged in (b"", content[:2000] + bytes(500) + content[2500:]):
+        stored.write_bytes(damaged)
+        assert run() == "14 0"
+    stored.unlink()
+    stored.mkdir()
+    assert run() == "14 0"
