@@ -3,7 +3,7 @@
 import math
 import reprlib
 from numbers import Integral, Real
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -50,10 +50,18 @@ def instance(name: str, value: object, kind: type[Kind]) -> Kind:
     return value
 
 
+def as_array(value: Any) -> np.ndarray:
+    """Any array-like, or a torch tensor on any device, with or without gradients."""
+    if hasattr(value, "detach"):
+        value = value.detach().cpu()
+        value = value.double() if value.is_floating_point() else value  # NumPy has no bfloat16.
+    return np.asarray(value)
+
+
 def floats(name: str, value: ArrayLike) -> np.ndarray:
     """A float64 copy, which the caller's later edits cannot reach."""
     try:
-        array = np.asarray(value)
+        array = as_array(value)
         if value is None or array.dtype.kind in "cSU":
             raise TypeError
         return array.astype(np.float64, order="C")
@@ -89,6 +97,14 @@ def from_decibels(name: str, value: ArrayLike) -> np.ndarray:
 
 def watts(name: str, dbm: ArrayLike) -> np.ndarray:
     return np.asarray(from_decibels(name, dbm) * 1e-3)
+
+
+def noise_watts(name: str, dbm: ArrayLike) -> np.ndarray:
+    """As `watts`, and zero for minus infinity."""
+    if isinstance(dbm, (float, int)) and dbm != -math.inf:
+        return watts(name, dbm)
+    silent = (level := floats(name, dbm)) == -math.inf
+    return np.where(silent, 0.0, watts(name, np.where(silent, 0.0, level)))
 
 
 def one_each(name: str, array: np.ndarray, count: int, each: str) -> np.ndarray:

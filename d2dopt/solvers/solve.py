@@ -52,7 +52,7 @@ def solve(
     if family.find_infeasibility and (why := family.find_infeasibility(problem)):
         return Result(Status.INFEASIBLE, None, None, name, time.perf_counter() - began, None, infeasibility=why)
     if callable(start):
-        options = options._replace(start=start(problem))
+        options = options._replace(start=_as_method(start)(problem, options._replace(start=None)).answer)
 
     proposal = propose(problem, options, **method_options)
     solution, objective, bound, repairs = family.verify(problem, proposal, options)
@@ -75,7 +75,7 @@ def _family_of(problem: object) -> Family:
 def _resolve(family: Family, method: Method, method_options: dict[str, Any]) -> tuple[str, Callable[..., Proposal]]:
     propose: Callable[..., Proposal]
     if callable(method):
-        name, propose = getattr(method, "__name__", type(method).__name__), lambda problem, _: Proposal(method(problem))
+        name, propose = getattr(method, "__name__", type(method).__name__), _as_method(method)
     elif not isinstance(method, str):
         raise TypeError(f"method must be a name or a function of the problem, got {method!r}")
     elif method in family.methods:
@@ -88,3 +88,8 @@ def _resolve(family: Family, method: Method, method_options: dict[str, Any]) -> 
             known = ", ".join([*inspect.unwrap(solve).__kwdefaults__, *own_options])
             raise TypeError(f"method {name!r} has no option {option!r}; its options are {known}")
     return name, propose
+
+
+def _as_method(function: Callable[[Any], Any]) -> Callable[..., Proposal]:
+    """A model's `propose` sees the options, and so can keep to the limits. A plain function sees the problem alone."""
+    return getattr(function, "propose", None) or (lambda problem, _: Proposal(function(problem)))
