@@ -9,6 +9,7 @@ from typing import Any
 
 import d2dopt as d2d
 from d2dopt import datasets
+from d2dopt.atomic import replacing
 from d2dopt.cli import flags
 from d2dopt.cli.flags import Flags, flag, switch
 from d2dopt.cli.generate import WORKERS
@@ -139,4 +140,5 @@ def _draw(table: Any, path: Path) -> None:
     figure = Figure(figsize=(11, 4.5), layout="constrained")
     for ax, by in zip(figure.subplots(1, 2), ("objective", "runtime"), strict=True):
         plot.performance_profile(table, ax, by=by)
-    figure.savefig(path)
+    with replacing(path) as file:
+        figure.savefig(file, format=path.suffix[1:].lower())

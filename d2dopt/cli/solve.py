@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import d2dopt as d2d
+from d2dopt.atomic import replacing
 from d2dopt.cli import flags, source, summary
 from d2dopt.cli.flags import Flags, flag, switch
 
@@ -123,4 +124,5 @@ def _draw(site: "d2d.Site", result: Any, path: Path) -> None:
     else:
         draw = d2d.plot.policy if isinstance(result.solution, d2d.Policy) else d2d.plot.network
         draw(result, figure.subplots())
-    figure.savefig(path, dpi=150, bbox_inches="tight")
+    with replacing(path) as file:
+        figure.savefig(file, format=path.suffix[1:].lower(), dpi=150, bbox_inches="tight")

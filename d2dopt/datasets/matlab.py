@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 from scipy.io import savemat
 
+from d2dopt.atomic import replacing
 from d2dopt.datasets import parquet
 from d2dopt.datasets.columns import COLUMNS, FORMAT_VERSION
 from d2dopt.datasets.loading import Dataset, load
@@ -35,12 +36,8 @@ def to_matlab(dataset: Dataset | str | PathLike[str], file: str | PathLike[str])
     used = [name for name in table.schema.names if table[name].null_count < len(table) or name in _ALWAYS]
     variables: dict[str, Any] = {name: _variable(name, table[name]) for name in used}
     variables |= {"format_version": float(FORMAT_VERSION), "recipe": json.dumps(dataset.recipe)}
-    with path.open("xb") as out:
-        try:
-            savemat(out, variables)  # type: ignore[arg-type]
-        except BaseException:
-            path.unlink()
-            raise
+    with replacing(path) as out:
+        savemat(out, variables)  # type: ignore[arg-type]
 
 
 def _whole_table(dataset: Dataset) -> pa.Table:

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from d2dopt.atomic import write_whole
 from d2dopt.formulations.policy import Policy
 from d2dopt.formulations.schedule import Schedule
 from d2dopt.solvers.frame.frame import Frame
@@ -71,21 +72,6 @@ def link_table(result: Saveable) -> tuple[tuple[str, ...], list[tuple[Any, ...]]
         )
     numbers = np.column_stack(values).tolist()
     return headings, [(name(tx), name(rx), *row) for (tx, rx), row in zip(links.tolist(), numbers, strict=True)]
-
-
-def write_whole(path: Path, data: bytes) -> None:
-    """An earlier file is replaced whole or not at all."""
-    partial = path.with_name(f".{path.name}.{os.getpid()}.part")
-    try:
-        with partial.open("wb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, str(path)) from None
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def _as_text(cell: Any) -> Any:
