@@ -107,6 +107,17 @@ class Policy:
             slope = np.linalg.solve(np.eye(len(slope)) - feedback, slope)
         return slope / (1 + problem.idle_slots * self.probabilities * self.success) ** 2
 
+    def table(self) -> dict[str, np.ndarray]:
+        """Columns with a row per link: its sender's and receiver's numbers, its probability, age and throughput."""
+        sender, receiver = self.problem.links.T
+        figures = {"probability": self.probabilities, "age": self.age, "throughput": self.throughput}
+        return {"sender": sender, "receiver": receiver} | figures
+
+    def summary(self) -> list[str]:
+        """The mean age and the mean throughput, as lines of text."""
+        estimate = " (mean-field estimates)" if self.problem.arrival_rate < 1 else ""
+        return [f"mean age: {self.mean_age:.5g} slots; mean throughput: {self.mean_throughput:.4g} per slot{estimate}"]
+
     def to_dict(self) -> dict[str, Any]:
         fields = ("mean_age", "mean_throughput", "collapse_risk", "probabilities", "age", "throughput")
         links, name = self.problem.links, self.problem.network.name

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from d2dopt import checks
 from d2dopt.formulations.min_age import MinAge
 from d2dopt.formulations.random_access import RandomAccess, ages_below
+from d2dopt.intervals import half_width
 from d2dopt.simulation.per_slot import PerSlot
 
 OLDEST = 1_000_000  # The distribution counts every greater age as this one.
@@ -59,19 +60,16 @@ class Simulation:
 
         It holds if each batch, a twentieth of the run, is much longer than the ages.
         """
-        from scipy.special import stdtrit
-
         if not 0 < checks.number("confidence", confidence) < 1:
             raise ValueError(f"confidence must be above 0 and below 1, got {confidence}")
         if isinstance(statistic, str) and statistic not in _STATISTICS:
             raise ValueError(f"statistic must be one of {', '.join(_STATISTICS)} or a function, got {statistic!r}")
         read = (lambda run: getattr(run, statistic)) if isinstance(statistic, str) else statistic
-        count, centre = len(self.batches), read(self)
-        if count < 2:
+        centre = read(self)
+        if len(self.batches) < 2:
             return centre - np.inf, centre + np.inf
-        spread = np.std([read(batch) for batch in self.batches], axis=0, ddof=1)
-        half_width = stdtrit(count - 1, (1 + confidence) / 2) * spread / np.sqrt(count)
-        return centre - half_width, centre + half_width
+        margin = half_width([read(batch) for batch in self.batches], confidence)
+        return centre - margin, centre + margin
 
     def to_dict(self) -> dict[str, Any]:
         return {
