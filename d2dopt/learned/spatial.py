@@ -99,12 +99,13 @@ class SpatialScheduler(nn.Module):
     def couplings(self, layouts: Layouts) -> torch.Tensor:
         """``[3, pair]``: what each end of a pair adds to the three maps at the other, per unit of probability."""
         # Convolving is multiplying spectra. Each longer product starts further from the centre, which roll corrects.
-        spectra = torch.fft.rfft2(self.filters(), s=(_SPAN, _SPAN))
+        # They are tiny, so they stay on the CPU: not every device has complex numbers.
+        spectra = torch.fft.rfft2(self.filters().cpu(), s=(_SPAN, _SPAN))
         products = [spectra[0], spectra[0] * spectra[1], spectra[0] * spectra[1] * spectra[2]]
         shifts = [2 * (FILTER // 2), FILTER // 2, 0]
         composed = torch.fft.irfft2(torch.stack(products), s=(_SPAN, _SPAN)).clamp(min=0)
         flat = torch.stack([each.roll((by, by), (0, 1)).flatten() for each, by in zip(composed, shifts, strict=True)])
-        return flat.gather(1, layouts.offset.expand(3, -1))
+        return flat.to(self.log_filters).gather(1, layouts.offset.expand(3, -1))
 
     def layouts(self, problems: Sequence[MinAge]) -> Layouts:
         fixed, pairs, first = [], [], 0

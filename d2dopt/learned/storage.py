@@ -1,5 +1,6 @@
 """Models as safetensors files: tensors, and settings as JSON. Opening one runs no code from it."""
 
+import hashlib
 import json
 import os
 from pathlib import Path
@@ -10,13 +11,15 @@ import safetensors.torch
 import torch
 
 import d2dopt
-from d2dopt.files.save import write_whole
+from d2dopt.atomic import write_whole
 from d2dopt.learned.dbn import DBN
 from d2dopt.learned.gnn import GraphNetwork
 from d2dopt.learned.inputs import usable_device
 from d2dopt.learned.spatial import SpatialScheduler
 
 FORMAT_VERSION = 1
+
+_ZEROS_IN_A_ROW = 4
 
 Model = DBN | GraphNetwork | SpatialScheduler
 Tensors = dict[str, torch.Tensor]
@@ -60,7 +63,8 @@ def write(path: File, model: Model, weights: Tensors, resume: Tensors | None = N
     header |= {"settings": model.settings, "record": model.record, **more}
     tensors = weights | {f"resume/{name}": tensor for name, tensor in (resume or {}).items()}
     on_cpu = {name: tensor.cpu() for name, tensor in tensors.items()}
-    write_whole(Path(path), safetensors.torch.save(on_cpu, {"d2dopt": json.dumps(header)}))
+    header["sha256"] = _checksum(header, on_cpu)
+    write_whole(path, safetensors.torch.save(on_cpu, {"d2dopt": json.dumps(header)}))
 
 
 def read(path: File) -> tuple[dict[str, Any], Tensors, Tensors]:
@@ -75,9 +79,39 @@ def read(path: File) -> tuple[dict[str, Any], Tensors, Tensors]:
         raise ValueError(f"{path} is not a d2dopt model file, or is damaged") from error
     if version > FORMAT_VERSION:
         raise ValueError(f"{path} has format version {version}, and this d2dopt reads up to {FORMAT_VERSION}: upgrade")
+    stated = header.pop("sha256", None)
+    if stated is not None and stated != _checksum(header, tensors):
+        raise ValueError(f"{path} is damaged: its contents do not match its checksum")
+    if stated is None and (name := _plainly_damaged(header, tensors)):
+        raise ValueError(f"{path} is damaged: {name} holds values that training cannot have left")
     weights = {name: tensor for name, tensor in tensors.items() if not name.startswith("resume/")}
     resume = {name.removeprefix("resume/"): tensor for name, tensor in tensors.items() if name not in weights}
     return header, weights, resume
+
+
+def _checksum(header: dict[str, Any], tensors: Tensors) -> str:
+    """Of the header as it will be read back, and of each tensor's name, type, shape and bytes."""
+    digest = hashlib.sha256(json.dumps(json.loads(json.dumps(header))).encode())
+    for name, tensor in sorted(tensors.items()):
+        digest.update(f"{name} {tensor.dtype} {list(tensor.shape)}".encode())
+        digest.update(tensor.reshape(-1).view(torch.uint8).numpy().tobytes())
+    return digest.hexdigest()
+
+
+def _plainly_damaged(header: dict[str, Any], tensors: Tensors) -> str | None:
+    """The first impossible tensor of a file from before checksums. Only a finished model may have been pruned."""
+    for name, tensor in tensors.items():
+        if name.endswith("/step"):
+            wrong = tensor != header.get("step")
+        elif name.endswith("/exp_avg_sq"):  # Adam's mean square is zero only where its mean is.
+            wrong = (tensor == 0) & (tensors.get(name.removesuffix("_sq"), tensor).abs() > 1e-15)
+        elif "step" in header and not name.endswith("/exp_avg") and tensor.numel() >= _ZEROS_IN_A_ROW:
+            wrong = (tensor.flatten() == 0).unfold(0, _ZEROS_IN_A_ROW, 1).all(dim=1)
+        else:
+            wrong = torch.tensor(not any(each.any() for each in tensors.values()))
+        if wrong.any() or not tensor.isfinite().all():
+            return name
+    return None
 
 
 def name_of(model: object) -> str:

@@ -74,8 +74,10 @@ def train(
         pretrain_steps = 0
     plan = _plan(storage.name_of(model), data, steps, batch_size, learning_rate, examples, pretrain_steps)
     seed = checks.seed(seed)
-    model.to(usable_device(device))
-    run = _Run(model, torch.optim.Adam(model.parameters(), betas=(0.9, 0.99), foreach=True), checkpoint)
+    model.to(device := usable_device(device))
+    # Updating all tensors in one call is faster. Elsewhere torch chooses, as some devices cannot do it.
+    together = True if device.type == "cpu" else None
+    run = _Run(model, torch.optim.Adam(model.parameters(), betas=(0.9, 0.99), foreach=together), checkpoint)
     recipe = plan._asdict() | {"seed": seed}
     run.resume(recipe)
     course, trained_on = _course(model, data, plan, _stream(seed, _EXAMPLES))
@@ -160,7 +162,7 @@ class _Run:
         self.optimiser.param_groups[0]["lr"] = learning_rate
         self.optimiser.zero_grad()
         loss.backward()
-        if not torch.nn.utils.clip_grad_norm_(self.model.parameters(), _LONGEST_GRADIENT, foreach=True).isfinite():
+        if not torch.nn.utils.clip_grad_norm_(self.model.parameters(), _LONGEST_GRADIENT).isfinite():
             raise ValueError(f"training diverged at step {self.step + 1}: try a lower learning rate")
         self.optimiser.step()
         self.step += 1

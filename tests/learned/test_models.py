@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 import safetensors.torch
 import torch
@@ -25,6 +26,7 @@ def problem_for(name, seed=0):
 def rewritten(tmp_path, **changes):
     with safetensors.safe_open(WEIGHTS / "gnn.safetensors", "pt") as file:
         header = json.loads(file.metadata()["d2dopt"]) | changes
+    del header["sha256"]
     path = tmp_path / "model.safetensors"
     safetensors.torch.save_file(learned.pretrained("gnn").state_dict(), path, {"d2dopt": json.dumps(header)})
     return path
@@ -94,6 +96,17 @@ def test_making_a_model_leaves_torchs_random_numbers_alone():
 def test_a_newer_or_inconsistent_file_is_refused(tmp_path, changes, message):
     with pytest.raises(ValueError, match=message):
         learned.load(rewritten(tmp_path, **changes))
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_damage_anywhere_in_a_file_is_refused(name, tmp_path):
+    whole, rng = (WEIGHTS / f"{name}.safetensors").read_bytes(), np.random.default_rng(0)
+    digit = whole.index(b"validation") + 17
+    spans = [(at, 64) for at in rng.integers(len(whole) - 64, size=20)]
+    for at, new in [(at, bytes(size)) for at, size in spans] + [(at, bytes([whole[at] ^ 1])) for at in (digit, -2)]:
+        (tmp_path / "model").write_bytes(whole[:at] + new + whole[at + len(new) :])
+        with pytest.raises(ValueError, match="damaged"):
+            learned.load(tmp_path / "model")
 
 
 def test_other_files_are_refused(tmp_path):

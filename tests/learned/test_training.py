@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 import torch
 
@@ -66,6 +68,27 @@ def test_an_interrupted_run_resumes_to_the_same_model(name, cells, tmp_path):
     assert resumed.record == straight.record
     assert same_weights(resumed, straight)
     assert briefly(name, cells, seed=1).record["history"] != straight.record["history"]
+
+
+@pytest.mark.parametrize("before_checksums", [False, True])
+def test_a_checkpoint_resumes_unless_bytes_are_zeroed(before_checksums, tmp_path):
+    path = tmp_path / "run"
+
+    def run():
+        model = learned.SpatialScheduler(rounds=2, hidden=(8,))
+        return learned.train(model, layouts(5), steps=10, batch_size=2, checkpoint=path)
+
+    straight = run()
+    whole = (Path(__file__).with_name("format_1") / "spatial.checkpoint" if before_checksums else path).read_bytes()
+    for first in range(0, len(whole) - 4096, 1000):
+        path.write_bytes(damaged := whole[:first] + bytes(4096) + whole[first + 4096 :])
+        with pytest.raises(ValueError, match="damaged"):
+            run()
+        assert path.read_bytes() == damaged
+    path.write_bytes(whole)
+    resumed = run()
+    assert [row["step"] for row in resumed.record["history"]] == list(range(11))
+    assert resumed(layouts(1)[0]) == pytest.approx(straight(layouts(1)[0]), rel=0.02)
 
 
 def test_pretraining_changes_the_result(cells):
