@@ -40,6 +40,10 @@ class Budget:
     def exhausted(self) -> bool:
         return self.left <= 0
 
+    def require_time(self) -> None:
+        if self.seconds_left <= 0:
+            raise TimeoutError
+
     def spend(self, work: float) -> None:
         self.work_left -= work
         if self.whole:
@@ -49,6 +53,14 @@ class Budget:
         """A budget for `fraction` of what is left after `reserve`. What it spends is taken from this one too."""
         seconds, work = (fraction * (left - reserve) for left in (self.seconds_left, self.work_left))
         return Budget(clock() + seconds, work, self)
+
+    def at_least(self, grace: float) -> "Budget":
+        """What is left, or `grace` if that is more, for a step without which there is no answer."""
+        return Budget(max(self.deadline, clock() + grace), max(self.work_left, grace), self)
+
+    def give_up(self) -> None:
+        """Count as exhausted, because the next step would not fit."""
+        self.work_left = 0.0
 
 
 class Options(NamedTuple):
