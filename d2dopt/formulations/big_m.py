@@ -5,7 +5,7 @@ SINR constraints. Here each row is divided by its budget, so coefficients are sh
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -48,13 +48,15 @@ def model_entries(terms: Terms) -> int:
     return entries
 
 
-def build_model(problem: MaxLinks, terms: Terms, strengthen: bool) -> Model:
-    """The model over the links of `terms`, with their weights."""
+def build_model(
+    problem: MaxLinks, terms: Terms, strengthen: bool, each_row: Callable[[], None] = lambda: None
+) -> Model:
+    """The model over the links of `terms`, with their weights. `each_row` may raise, to stop the work."""
     import pyomo.environ as pyo
 
     model_entries(terms)
     links = [(sender, receiver) for sender, receiver in terms.links.tolist()]
-    senders = np.unique(terms.links[:, 0])
+    senders = np.array(list(dict.fromkeys(sender for sender, _ in links)), dtype=np.int64)
     model = pyo.ConcreteModel("MaxLinks")
     model.x, model.y = pyo.Var(links, domain=pyo.Binary), pyo.Var(senders.tolist(), domain=pyo.Binary)
     x, y = (np.fromiter(variables.values(), dtype=object, count=len(variables)) for variables in (model.x, model.y))
@@ -68,7 +70,7 @@ def build_model(problem: MaxLinks, terms: Terms, strengthen: bool) -> Model:
         touching[sender].append(variable)
         touching[receiver].append(variable)
     model.sends = pyo.Constraint(list(sent), rule=lambda _, device: sum(sent[device]) == model.y[device])
-    model.one_link = pyo.Constraint(sorted(touching), rule=lambda _, device: sum(touching[device]) <= 1)
+    model.one_link = pyo.Constraint(list(touching), rule=lambda _, device: sum(touching[device]) <= 1)
     cellular = problem.cellular_share[:, senders]
     binding = np.flatnonzero(cellular.sum(axis=1) > 1).tolist()
     model.cellular = pyo.Constraint(binding, rule=lambda _, user: linear(cellular[user], y) <= 1)
@@ -80,10 +82,12 @@ def build_model(problem: MaxLinks, terms: Terms, strengthen: bool) -> Model:
         share[share > 1] = 0.0
         model.cliques = pyo.ConstraintList()
         for clique in covering_cliques(conflicts(problem, terms)):
+            each_row()
             model.cliques.add(linear(np.ones(len(clique)), x[clique]) <= 1)
     big_m = share.sum(axis=1) - 1
     model.sinr = pyo.Constraint(links)
     for link in np.flatnonzero(big_m > 0).tolist():
+        each_row()
         heard = np.flatnonzero(share[link])
         model.sinr[links[link]] = linear([*share[link, heard], big_m[link]], [*y[heard], x[link]]) <= 1 + big_m[link]
     return model

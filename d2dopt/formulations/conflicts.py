@@ -1,5 +1,6 @@
 """The conflict graph of a MaxLinks problem: pairs of candidates that can never be on together."""
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -44,13 +45,12 @@ def conflicts(problem: MaxLinks, terms: Terms) -> np.ndarray:
     return clash | clash.T
 
 
-def covering_cliques(adjacent: np.ndarray) -> list[np.ndarray]:
+def covering_cliques(adjacent: np.ndarray) -> Iterator[np.ndarray]:
     """Maximal cliques that between them hold every edge."""
-    uncovered, cliques = adjacent.copy(), []
+    uncovered = adjacent.copy()
     for link in np.argsort(adjacent.sum(axis=1), kind="stable").tolist():
         while len(clique := _next_clique(adjacent, uncovered, link)) > 1:
-            cliques.append(clique)
-    return cliques
+            yield clique
 
 
 @kernel

@@ -1,5 +1,6 @@
 """MaxLinks: the heaviest set of links that can be active in one slot."""
 
+import copy
 import math
 from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
@@ -17,6 +18,7 @@ CONFLICT = 2.0  # The share that stands for "never together": any share above 1 
 
 # Rounding in dB conversions must not switch off a link that sits exactly at its threshold.
 _THRESHOLD_SLACK = 1 - 2e-13
+_NO_SIGNAL_W, _LEAST_NOISE_W = 1e-100, 1e-65  # So that even without noise, a link needs some signal.
 _BLOCK_ENTRIES = 1 << 16
 
 
@@ -67,7 +69,8 @@ class MaxLinks:
     threshold: np.ndarray = field(init=False, repr=False)
     cellular_threshold: np.ndarray = field(init=False, repr=False)
     required_links: np.ndarray = field(init=False, repr=False)
-    _weight: np.ndarray = field(init=False, repr=False)
+    link_weights: np.ndarray = field(init=False, repr=False)
+    narrowed: bool = field(default=False, init=False, repr=False)  # Whether this is a copy from `narrowed_to`.
 
     def __post_init__(self) -> None:
         network = checks.instance("network", self.network, Network)
@@ -84,14 +87,14 @@ class MaxLinks:
             threshold=self._per_link("sinr_db", checks.from_decibels("sinr_db", self.sinr_db)),
             cellular_threshold=checks.one_each("cellular_sinr_db", cellular, len(network.cell.user_gain), "user"),
             required_links=required,
-            _weight=self._per_link("weights", weight),
+            link_weights=self._per_link("weights", weight),
         )
         if len(required) and not (allowed := self.allows(required)).all():
             raise ValueError(f"required link {network.link_name(required[~allowed][0])} is not a link of the network")
 
     @cached_property
     def candidates(self) -> np.ndarray:
-        """The (sender, receiver) rows that work alone, sorted."""
+        """The (sender, receiver) rows that work alone: in the given order, or under free pairing sorted."""
         links = self.terms.links.view()
         links.flags.writeable = False
         return links
@@ -100,16 +103,38 @@ class MaxLinks:
     @interrupts.guarded()
     def terms(self) -> Terms:
         """The terms of the candidates."""
+        links = self.network.links
+        return self._workable(self.network.paths.in_range(self.weakest_gain) if links is None else links)
+
+    @property
+    def listed(self) -> bool:
+        """Whether the candidates have been listed, which takes seconds where there are millions."""
+        return "terms" in vars(self)
+
+    @property
+    def weakest_gain(self) -> np.ndarray:
+        """For each device, a gain under which no link into it can work."""
         network = self.network
-        if network.links is None:
-            background = network.noise_w + network.cell.interference_w
-            loudest = network.power_w.max(initial=1e-300) * network.direct_gain
-            # Beyond an outage of one half, a link may work whose mean SINR is under its threshold.
-            lenience = max(1.0, math.expm1(self._capacity)) if self.max_outage else 1.0
-            lowest = self.threshold.min(initial=np.inf) * self._strictness / lenience
-            links = network.paths.in_range(background * (lowest / loudest))
-        else:
-            links = network.links.take(self._given_order, axis=0)
+        loudest = network.power_w.max(initial=1e-300) * network.direct_gain
+        # Beyond an outage of one half, a link may work whose mean SINR is under its threshold.
+        lenience = max(1.0, math.expm1(self._capacity)) if self.max_outage else 1.0
+        lowest = self.threshold.min(initial=np.inf) * self._strictness / lenience
+        return (self._noise_w + network.cell.interference_w) * (lowest / loudest)
+
+    def narrowed_to(self, links: np.ndarray) -> "MaxLinks":
+        """A copy whose candidates are only those among these rows and the required links. It lists no others."""
+        keys = np.unique(_keys(np.concatenate([links, self.required_links])))
+        rows, narrow = np.column_stack(np.divmod(keys, MAX_DEVICES)), copy.copy(self)
+        vars(narrow).update(terms=self._workable(rows[self.allows(rows)]), narrowed=True)
+        for cached in ("candidates", "_candidate_index"):
+            vars(narrow).pop(cached, None)
+        return narrow
+
+    def covering(self, links: np.ndarray) -> "MaxLinks":
+        """A problem in which these rows can be looked up, without listing millions of candidates for their sake."""
+        return self if self.listed and len(self.terms.links) < 10_000 else self.narrowed_to(links)
+
+    def _workable(self, links: np.ndarray) -> Terms:
         terms = self.terms_of(links)
         harmless = np.asarray((self.cellular_share <= 1).all(axis=0) & self.cellular_users_work.all())
         works = (terms.budget > 0) & harmless[links[:, 0]]
@@ -132,8 +157,8 @@ class MaxLinks:
         network, receivers = self.network, links[:, 1]
         sensitivity = self._sensitivity(self.thresholds_of(links), network.signal_w(links))
         from_base = self.strain(sensitivity * network.cell.interference_w[receivers])
-        budget = self._capacity - sensitivity * network.noise_w[receivers] - from_base
-        return Terms(links, self._pick(self._weight, links) + np.zeros(len(links)), sensitivity, budget)
+        budget = self._capacity - sensitivity * self._noise_w[receivers] - from_base
+        return Terms(links, self._pick(self.link_weights, links) + np.zeros(len(links)), sensitivity, budget)
 
     def thresholds_of(self, links: np.ndarray) -> np.ndarray:
         """The linear threshold of each row, or one for all, without the margin."""
@@ -151,19 +176,33 @@ class MaxLinks:
         _mark_common_devices(share, victims.links, senders, receivers)
         return share
 
+    def loads(self, victims: Terms, culprits: Terms) -> np.ndarray:
+        """The row sums of `shares`, with no matrix held."""
+        blocks = _blocks(len(victims.links), len(culprits.links))
+        return np.concatenate([self.shares(victims.take(block), culprits).sum(axis=1) for block in blocks])
+
+    def fits_beside_required(self, links: Terms) -> np.ndarray:
+        """Whether each link could be on together with the required links and no others. Those themselves may not."""
+        required = self.terms_of(self.required_links)
+        on_users = self.cellular_share[:, required.links[:, 0]].sum(axis=1, keepdims=True)
+        fits = (on_users + self.cellular_share[:, links.links[:, 0]] <= 1).all(axis=0)
+        load = self.loads(required, required)[:, None]
+        for block in _blocks(len(fits), len(load)):
+            fits[block] &= (load + self.shares(required, links.take(block)) <= 1).all(axis=0)
+        return fits & (self.loads(links, required) <= 1)
+
     def sender_shares(self, victims: Terms, senders: np.ndarray) -> np.ndarray:
         """The share of each victim's budget that each device would use by sending, as ``[victim, sender]``."""
-        step = max(1, _BLOCK_ENTRIES // max(1, len(senders)))
-        if len(victims.links) > step:  # A block at a time, which keeps the intermediate arrays in cache.
+        if len(blocks := _blocks(len(victims.links), len(senders))) > 1:
             share = np.empty((len(victims.links), len(senders)))
-            for first in range(0, len(share), step):
-                share[first : first + step] = self.sender_shares(victims.take(slice(first, first + step)), senders)
+            for block in blocks:
+                share[block] = self.sender_shares(victims.take(block), senders)
             return share
         share = self.network.received_w(victims.links[:, 1], senders)
-        share *= victims.sensitivity[:, None]
-        share = self.strain(share)
-        share /= victims.budget[:, None]
-        return share
+        if self.max_outage is None:
+            share *= (victims.sensitivity / victims.budget)[:, None]
+            return share
+        return self.strain(share * victims.sensitivity[:, None]) / victims.budget[:, None]
 
     def strain(self, ratio: np.ndarray) -> np.ndarray:
         """The budget that one interferer uses, given its power times the victim's sensitivity.
@@ -174,13 +213,17 @@ class MaxLinks:
 
     def locate(self, links: np.ndarray) -> np.ndarray:
         """The position of each (sender, receiver) row among the candidates, or -1."""
-        return _find(self._candidate_keys, self._keys(links))
+        return self._candidate_index.find(links)
 
     def allows(self, links: np.ndarray) -> np.ndarray:
         """Whether each row is one of the given links, or under free pairing joins two devices."""
         if self.network.links is None:
             return links[:, 0] != links[:, 1]
-        return _find(self._given_keys, self._keys(links)) >= 0
+        return self._given_index.find(links) >= 0
+
+    @cached_property
+    def _noise_w(self) -> np.ndarray:
+        return np.maximum(self.network.noise_w, _LEAST_NOISE_W)
 
     @property
     def _capacity(self) -> float:
@@ -191,28 +234,21 @@ class MaxLinks:
         return _THRESHOLD_SLACK * 10 ** (self.margin_db / 10)
 
     def _sensitivity(self, threshold: np.ndarray, signal_w: np.ndarray) -> np.ndarray:
-        return float(self._strictness) * threshold / np.maximum(signal_w, 1e-100)
+        return float(self._strictness) * threshold / np.maximum(signal_w, _NO_SIGNAL_W)
 
     @cached_property
     def _cellular_terms(self) -> tuple[np.ndarray, np.ndarray]:
         cell = self.network.cell
         sensitivity = self._sensitivity(self.cellular_threshold, cell.user_signal_w)
-        return sensitivity, self._capacity - sensitivity * cell.user_noise_w
+        return sensitivity, self._capacity - sensitivity * np.maximum(cell.user_noise_w, _LEAST_NOISE_W)
 
     @cached_property
-    def _candidate_keys(self) -> np.ndarray:
-        return self._keys(self.terms.links)
+    def _candidate_index(self) -> "_Index":
+        return _Index(self.terms.links)
 
     @cached_property
-    def _given_order(self) -> np.ndarray:
-        return np.argsort(self._keys(np.asarray(self.network.links)))
-
-    @cached_property
-    def _given_keys(self) -> np.ndarray:
-        return self._keys(np.asarray(self.network.links))[self._given_order]
-
-    def _keys(self, links: np.ndarray) -> np.ndarray:
-        return links[:, 0] * self.network.devices + links[:, 1]
+    def _given_index(self) -> "_Index":
+        return _Index(np.asarray(self.network.links))
 
     def _per_link(self, name: str, values: np.ndarray) -> np.ndarray:
         network = self.network
@@ -232,14 +268,36 @@ class MaxLinks:
             return values
         if values.ndim == 2:
             return values[links[:, 1], links[:, 0]]
-        return values[self._given_order[_find(self._given_keys, self._keys(links))]]
+        return values[self._given_index.find(links)]
 
 
-def _find(sorted_keys: np.ndarray, keys: np.ndarray) -> np.ndarray:
-    if not len(sorted_keys):
-        return np.full(len(keys), -1)
-    position = np.minimum(np.searchsorted(sorted_keys, keys), len(sorted_keys) - 1)
-    return np.where(sorted_keys[position] == keys, position, -1)
+class _Index:
+    """Finds (sender, receiver) rows among some links."""
+
+    def __init__(self, links: np.ndarray) -> None:
+        keys = _keys(links)
+        self.order = np.argsort(keys, kind="stable")
+        self.keys = keys[self.order]
+
+    def find(self, links: np.ndarray) -> np.ndarray:
+        if not len(self.keys):
+            return np.full(len(links), -1)
+        at = np.minimum(self.keys.searchsorted(keys := _keys(links)), len(self.keys) - 1)
+        return np.where(self.keys[at] == keys, self.order[at], -1)
+
+
+def sorted_links(links: np.ndarray) -> np.ndarray:
+    return links.take(_keys(links).argsort(), axis=0)
+
+
+def _keys(links: np.ndarray) -> np.ndarray:
+    return links[:, 0] * MAX_DEVICES + links[:, 1]
+
+
+def _blocks(rows: int, columns: int) -> list[slice]:
+    """So many rows at a time that a block of a matrix stays in the processor's cache."""
+    step = max(1, _BLOCK_ENTRIES // max(1, columns))
+    return [slice(first, first + step) for first in range(0, max(rows, 1), step)]
 
 
 @kernel

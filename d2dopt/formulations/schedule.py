@@ -56,6 +56,23 @@ class Schedule:
         fields = ("links", "names", "sinr_db", "margin_db", "outage", "cellular_sinr_db", "cellular_outage")
         return {name: getattr(self, name) for name in fields}
 
+    def table(self) -> dict[str, Any]:
+        """A row for each active link, as columns by heading. Senders and receivers are device numbers."""
+        ends = {"sender": self.links[:, 0], "receiver": self.links[:, 1]}
+        return ends | {name: getattr(self, name) for name in ("sinr_db", "margin_db", "outage")}
+
+    def summary(self) -> list[str]:
+        """The main facts, as lines of text."""
+        problem = self.problem
+        among = f" of the {len(problem.candidates):,} that work alone" if problem.listed else ""
+        lines = [f"active links: {len(self):,}{among}"]
+        if len(self):
+            lines.append(f"outage under Rayleigh fading: mean {self.outage.mean():.1%}, worst {self.outage.max():.1%}")
+        if len(sinr_db := self.cellular_sinr_db):
+            user = problem.network.cell.user_name(int(sinr_db.argmin()))
+            lines.append(f"lowest cellular SINR: {sinr_db.min():.1f} dB (user {user})")
+        return lines
+
     @cached_property
     def _at_receivers(self) -> tuple[np.ndarray, np.ndarray]:
         network, (senders, receivers) = self.problem.network, self.links.T
@@ -79,6 +96,7 @@ class Schedule:
 def _margin_and_outage(
     sensitivity: np.ndarray, interference_w: np.ndarray, noise_w: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    margin_db = -10 * np.log10(sensitivity * (interference_w.sum(axis=1) + noise_w))
+    with np.errstate(divide="ignore"):  # Without noise, a link alone has an infinite margin.
+        margin_db = -10 * np.log10(sensitivity * (interference_w.sum(axis=1) + noise_w))
     exponent = sensitivity * noise_w + np.log1p(sensitivity[:, None] * interference_w).sum(axis=1)
     return margin_db, -np.expm1(-exponent)

@@ -83,7 +83,7 @@ def test_candidates_are_the_links_that_work_alone(seeds):
     for seed in seeds(100):
         instance = solved(seed)[0]
         every = [[i, j] for i in range(instance.devices) for j in range(instance.devices) if i != j]
-        allowed = every if instance.links is None else sorted(instance.links.tolist())
+        allowed = every if instance.links is None else instance.links.tolist()
         assert instance.problem().candidates.tolist() == [link for link in allowed if instance.feasible([link])], seed
 
 

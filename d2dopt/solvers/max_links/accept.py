@@ -4,48 +4,74 @@ import numpy as np
 
 from d2dopt.compiled import kernel
 from d2dopt.formulations.max_links import MaxLinks
+from d2dopt.solvers.options import Budget
 
 _BLOCK = 256
+_WORK_PER_ENTRY = 3e-9
+_GRACE = 0.1  # A limit that is already spent still allows this much, or a short one would leave no schedule.
 
 
-def accept_in_order(problem: MaxLinks, order: np.ndarray) -> np.ndarray:
+def accept_in_order(problem: MaxLinks, order: np.ndarray, budget: Budget | None = None, kept: int = 0) -> np.ndarray:
     """The candidates of `order` that fit beside those accepted before them, in that order.
 
-    Shares are computed a block at a time, so memory follows the schedule's size and not the number of candidates.
+    Once it has seen the first `kept`, it stops where `budget` would no longer pay for checking the result, and leaves
+    the budget exhausted. Shares are computed in blocks, so memory follows the schedule's size.
     """
-    terms, accepted, load = problem.terms, order[:0], np.empty(0)
-    cellular_load = np.zeros(len(problem.cellular_share))
-    sieve = _Sieve(problem) if len(order) > _BLOCK else None
+    terms, cellular_load = problem.terms, np.zeros(len(problem.cellular_share))
+    if len(order) <= _BLOCK:
+        offered = terms.take(order)
+        on_users = problem.cellular_share.take(offered.links[:, 0], axis=1)
+        return order[_accept_block(problem.shares(offered, offered), np.zeros(len(order)), on_users, cellular_load)]
+    accepted, load, optional = order[:0], np.empty(0), len(order) - kept
+    budget = budget or Budget()
+    sieve, allowed = _Sieve(problem, order), budget.at_least(_GRACE)
     while len(order):
-        block, order = sieve.next_block(order, cellular_load) if sieve else (order, order[:0])
-        offered = victims = terms.take(block)
-        if len(accepted):
-            load = np.concatenate([load, problem.shares(offered, terms.take(accepted)).sum(axis=1)])
-            victims = terms.take(block := np.concatenate([accepted, block]))
-        else:
-            load = np.zeros(len(block))
-        share = problem.shares(victims, offered)
-        kept = _accept_block(share, load, problem.cellular_share.take(offered.links[:, 0], axis=1), cellular_load)
-        if sieve:
-            sieve.switch_on(offered.links[kept[len(accepted) :]])
-        accepted, load = block[kept], load[kept]
+        if len(accepted) and len(order) <= optional and allowed.left < _WORK_PER_ENTRY * len(accepted) ** 2:
+            budget.give_up()
+            break
+        block, order = sieve.next_block(order, cellular_load)
+        own_load = problem.loads(terms.take(block), terms.take(accepted))
+        load, block = np.concatenate([load, own_load[own_load <= 1]]), block[own_load <= 1]
+        offered, rows = terms.take(block), np.concatenate([accepted, block])
+        on_users = problem.cellular_share.take(offered.links[:, 0], axis=1)
+        active = _accept_block(problem.shares(terms.take(rows), offered), load, on_users, cellular_load)
+        entries = sieve.switch_on(offered.links[active[len(accepted) :]]) + len(rows) * (len(own_load) + len(block))
+        allowed.spend(_WORK_PER_ENTRY * entries)
+        accepted, load = rows[active], load[active]
     return accepted
+
+
+def accept_after_required(problem: MaxLinks, order: np.ndarray, budget: Budget | None = None) -> np.ndarray:
+    """The required links, and those of `order` that then fit, sorted."""
+    if len(problem.required_links):
+        required = problem.locate(problem.required_links)
+        order = np.concatenate([required, order[~np.isin(order, required)]])
+    return np.sort(accept_in_order(problem, order, budget, kept=len(problem.required_links)))
+
+
+def all_fit(problem: MaxLinks, positions: np.ndarray) -> bool:
+    return len(accept_in_order(problem, positions)) == len(positions)
 
 
 class _Sieve:
     """Discards, at a constant cost each, most of the candidates that no longer fit."""
 
-    def __init__(self, problem: MaxLinks) -> None:
+    def __init__(self, problem: MaxLinks, order: np.ndarray) -> None:
         network = problem.network
         self.problem = problem
-        self.listeners = np.flatnonzero(np.bincount(problem.terms.links[:, 1]))
+        # Keeping track of what a receiver hears pays only if several links lead to it.
+        self.listeners = np.flatnonzero(np.bincount(problem.terms.links[order, 1]) > 2)
         self.interference_w = np.zeros(network.devices)
         self.busy = np.zeros(network.devices, dtype=bool)
         self.window = _BLOCK
 
-    def switch_on(self, links: np.ndarray) -> None:
+    def switch_on(self, links: np.ndarray) -> int:
+        """Returns how many gains that took."""
         self.busy[links] = True
-        self.interference_w[self.listeners] += self.problem.network.received_w(self.listeners, links[:, 0]).sum(axis=1)
+        for first in range(0, len(self.listeners) if len(links) else 0, 4 * _BLOCK):
+            listeners = self.listeners[first : first + 4 * _BLOCK]
+            self.interference_w[listeners] += self.problem.network.received_w(listeners, links[:, 0]).sum(axis=1)
+        return len(links) * len(self.listeners)
 
     def next_block(self, order: np.ndarray, cellular_load: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The first candidates that may still fit, and the rest of the order."""

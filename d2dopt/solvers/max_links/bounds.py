@@ -21,6 +21,8 @@ _MOST_LINKS = 1_500
 
 def device_bound(problem: MaxLinks) -> float:
     """Each link takes two devices, and each device earns at most half of its heaviest link."""
+    if problem.narrowed:  # The other links are unknown, and may be the heaviest.
+        return problem.network.devices // 2 * float(problem.link_weights.max())
     heaviest = np.zeros(problem.network.devices)
     for ends in problem.terms.links.T:
         np.maximum.at(heaviest, ends, problem.terms.weight)
@@ -31,6 +33,7 @@ def regional_bound(problem: MaxLinks, price: np.ndarray, budget: Budget, seed: i
     terms, senders = problem.terms, problem.terms.links[:, 0]
     profit = terms.weight - (price @ problem.cellular_share)[senders]
     gaining = np.flatnonzero(profit > 0)
+    gaining = gaining[np.argsort(senders[gaining], kind="stable")]
     best_of_sender = best_by_sender(problem, gaining, profit[gaining])
     links_of_sender = np.bincount(senders[gaining], minlength=len(best_of_sender))
     first_link = np.cumsum(links_of_sender) - links_of_sender

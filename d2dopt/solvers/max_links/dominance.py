@@ -9,7 +9,7 @@ _STAND_INS_TRIED = 6
 
 
 def undominated(problem: MaxLinks, positions: np.ndarray, weight: np.ndarray) -> np.ndarray:
-    """A mask of the candidates at the sorted `positions` that keeps at least one optimal schedule among them.
+    """A mask of the candidates at `positions` that keeps at least one optimal schedule among them.
 
     Required links get no special treatment: add them back.
     """

@@ -3,7 +3,9 @@
 import numpy as np
 
 from d2dopt.formulations.max_links import MaxLinks
-from d2dopt.solvers.max_links.verify import accept_after_required
+from d2dopt.solvers.max_links.accept import accept_after_required
+from d2dopt.solvers.max_links.attempt import affordable
+from d2dopt.solvers.max_links.ties import tie_breaks
 from d2dopt.solvers.options import Options
 from d2dopt.solvers.result import Proposal
 
@@ -14,6 +16,8 @@ def greedy(problem: MaxLinks, options: Options) -> Proposal:
     The paper names this baseline without defining it, so the order is our reading. With equal weights it is close to
     shortest first.
     """
+    problem = affordable(problem, options.budget)
     terms = problem.terms
-    order = np.lexsort((-terms.bearable_w, -terms.weight))
-    return Proposal(terms.links[accept_after_required(problem, order)])
+    order = np.lexsort((-terms.bearable_w * tie_breaks(problem, options.seed), -terms.weight))
+    chosen = accept_after_required(problem, order[: np.count_nonzero(terms.weight)], options.budget)
+    return Proposal(terms.links[chosen], stopped=problem.narrowed or options.budget.exhausted)

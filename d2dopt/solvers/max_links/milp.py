@@ -1,6 +1,8 @@
 """The big-M model on HiGHS, which alone supplies the proof."""
 
 import math
+from collections.abc import Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -8,18 +10,18 @@ import numpy as np
 from d2dopt import checks
 from d2dopt.formulations.big_m import Model, active_links, build_model, linear, model_entries
 from d2dopt.formulations.max_links import MaxLinks
-from d2dopt.solvers.highs import maximise
+from d2dopt.solvers.highs import Outcome, maximise
+from d2dopt.solvers.max_links.attempt import Attempt
 from d2dopt.solvers.max_links.bounds import device_bound
 from d2dopt.solvers.max_links.exact.node import Node
 from d2dopt.solvers.max_links.exact.tree import MAX_LINKS, Tree
 from d2dopt.solvers.max_links.incumbent import common_step, rounded_down
 from d2dopt.solvers.max_links.pursue import anneal
-from d2dopt.solvers.max_links.search import filled, first_incumbent, starting_schedule
-from d2dopt.solvers.max_links.verify import all_fit, decode, smallest_clash
+from d2dopt.solvers.max_links.verify import decode, smallest_clash
 from d2dopt.solvers.options import Options
 from d2dopt.solvers.result import Proposal
 
-_SECONDS_PER_ENTRY = 6e-6  # To build a coefficient in Pyomo, hand it to HiGHS and presolve it, past any time limit.
+_SECONDS_PER_ENTRY = 1.5e-6  # To build a coefficient in Pyomo and hand it to HiGHS, at the least.
 
 
 class _Presolved(NamedTuple):
@@ -34,49 +36,59 @@ class _Presolved(NamedTuple):
 
 def milp(problem: MaxLinks, options: Options, *, strengthen: bool = True) -> Proposal:
     """With `strengthen`, the model gets clique rows, a start from annealing, and the presolve and cuts of ``auto``."""
-    terms = problem.terms
-    if checks.instance("strengthen", strengthen, bool):
-        presolved = _presolve(problem, options)
-    else:
-        presolved = _Presolved(np.arange(len(terms.links)), starting_schedule(problem, options))
-    best, kept = presolved.start, terms.take(presolved.positions)
-    bound, scale = min(presolved.bound, device_bound(problem)), float(kept.weight.max(initial=0.0))
-    if not scale:
+    checks.instance("strengthen", strengthen, bool)
+    attempt = Attempt(problem, options)
+    problem, terms = attempt.problem, attempt.problem.terms
+    presolved = _presolve(attempt) if strengthen else _Presolved(attempt.ties.argsort(), attempt.start)
+    best, bound = presolved.start, min(presolved.bound, device_bound(problem))
+    if not problem.narrowed and not terms.weight[presolved.positions].any():
         return Proposal(terms.links[best], 0.0)
-    if model_entries(kept) * _SECONDS_PER_ENTRY > options.budget.seconds_left:
-        return Proposal(filled(problem, best), bound, stopped=True)
+    with suppress(TimeoutError):
+        for outcome, found in _solutions(problem, presolved, options._replace(budget=attempt.budget), strengthen):
+            best, bound = max(best, found, key=lambda chosen: terms.weight[chosen].sum()), min(bound, outcome.bound)
+        if not outcome.stopped:
+            return Proposal(terms.links[best], bound)
+    return attempt.finish(best, bound, stopped=True)
 
+
+def _solutions(
+    problem: MaxLinks, presolved: _Presolved, options: Options, strengthen: bool
+) -> Iterator[tuple[Outcome, np.ndarray]]:
+    """Each run of HiGHS and its answer, repaired, until one needs no repair or a limit is reached."""
+    kept, budget = problem.terms.take(presolved.positions), options.budget
+    if problem.narrowed or budget.exhausted or model_entries(kept) * _SECONDS_PER_ENTRY > budget.seconds_left:
+        raise TimeoutError
     # HiGHS's tolerances are absolute, so the weights are brought to a size that makes them negligible.
     step = common_step(kept.weight[kept.weight > 0])
-    unit = step or scale / 1e3
-    model = build_model(problem, kept._replace(weight=kept.weight / unit), strengthen)
+    unit = step or float(kept.weight.max()) / 1e3
+    # Handing the model over and freeing it take about as long again as building it.
+    model = build_model(problem, kept._replace(weight=kept.weight / unit), strengthen, budget.part(0.5).require_time)
     _add_presolve(model, problem, presolved)
+    start = problem.terms.links[presolved.start]
     while True:
-        _set_start(model, terms.links[best])
-        outcome = maximise(model, options, warm=len(best) > 0)
-        bound = min(bound, rounded_down(outcome.bound * unit, step) if outcome.bound < math.inf else math.inf)
-        found = active_links(model) if outcome.solved else terms.links[best]
-        best = max(best, decode(problem, found, "HiGHS's answer")[0], key=lambda chosen: terms.weight[chosen].sum())
-        if outcome.stopped:
-            return Proposal(filled(problem, best), bound, stopped=True)
-        if all_fit(problem, problem.locate(found)):
-            return Proposal(terms.links[best], bound)
-        # HiGHS accepts rows that are broken by a millionth. Cut that answer off and go again.
+        _set_start(model, start)
+        outcome = maximise(model, options, warm=len(start) > 0)
+        found = active_links(model) if outcome.solved else start
+        bound = rounded_down(outcome.bound * unit, step) if outcome.bound < math.inf else math.inf
+        yield outcome._replace(bound=bound), (repaired := decode(problem, found, "HiGHS's answer")[0])
+        if outcome.stopped or len(repaired) == len(found):
+            return
+        # HiGHS's rows are a little looser than the constraints. Cut that answer off and go again.
         clash = smallest_clash(problem, problem.locate(found))
         _add_cut(model, problem, clash, np.ones(len(clash)), len(clash) - 1)
 
 
-def _presolve(problem: MaxLinks, options: Options) -> _Presolved:
+def _presolve(attempt: Attempt) -> _Presolved:
     """Keeps a schedule that is at least as good as any, so that HiGHS's bound holds for the whole problem."""
-    incumbent, complete = first_incumbent(problem, options)
-    table, budget = incumbent.table, options.budget.part(0.5)
-    anneal(incumbent, 200, budget.part(0.5), options.seed, threads=1)
-    start = incumbent.positions
+    (incumbent, complete), seed = attempt.first_incumbent(), attempt.options.seed
+    table, budget = incumbent.table, attempt.budget.part(0.5)
+    anneal(incumbent, 200, budget.part(0.5), seed, threads=1)
+    start = incumbent.positions if len(table.weight) else attempt.start
     if not complete:
-        return _Presolved(np.arange(len(problem.terms.links)), start)
+        return _Presolved(attempt.ties.argsort(), start)
     if len(table.weight) > MAX_LINKS or not incumbent.heaviest:
         return _Presolved(table.positions, start)
-    steps = Tree(incumbent, options.seed).tighten_root(incumbent.value)
+    steps = Tree(incumbent, seed).tighten_root(incumbent.value)
     try:
         while not budget.exhausted:
             budget.spend(next(steps))
@@ -86,7 +98,7 @@ def _presolve(problem: MaxLinks, options: Options) -> _Presolved:
         spans = zip(rows.start[:-1], rows.start[1:], rows.limit.tolist(), rows.idle, strict=True)
         cuts = tuple((free[rows.link[a:b]], rows.coefficient[a:b], limit) for a, b, limit, idle in spans if idle >= 0)
         on = table.positions[root.chosen]
-        return _Presolved(np.union1d(free, on), start, incumbent.bound, on, cuts)
+        return _Presolved(np.concatenate([free, on]), start, incumbent.bound, on, cuts)
     return _Presolved(table.positions, start, incumbent.bound)
 
 

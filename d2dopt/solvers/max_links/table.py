@@ -21,7 +21,7 @@ _SECOND_LINK_DISCOUNT = 3.0
 class Table(NamedTuple):
     """Some candidates, numbered from zero."""
 
-    positions: np.ndarray  # Where each stands among the problem's candidates, sorted.
+    positions: np.ndarray  # Where each stands among the problem's candidates.
     weight: np.ndarray
     harm: np.ndarray  # [culprit, victim] shares. A pair that can never be on together has CONFLICT both ways.
     cellular: np.ndarray  # [user, link] shares.
@@ -35,7 +35,7 @@ class Table(NamedTuple):
 
 
 def make_table(problem: MaxLinks, positions: np.ndarray) -> Table:
-    """The table of the candidates at the sorted `positions`."""
+    """The table of the candidates at `positions`."""
     terms = problem.terms.take(positions)
     harm = problem.shares(terms, terms)
     _transpose_with_mutual_conflicts(harm)
@@ -45,27 +45,31 @@ def make_table(problem: MaxLinks, positions: np.ndarray) -> Table:
     return Table(positions, terms.weight, harm, problem.cellular_share.take(terms.links[:, 0], axis=1), required)
 
 
-def affordable_table(problem: MaxLinks, budget: Budget, start: np.ndarray) -> tuple[Table, bool]:
-    """The best table that the budget pays for, and whether it is sure to hold an optimal schedule.
+def affordable_table(problem: MaxLinks, budget: Budget, start: np.ndarray, ties: np.ndarray) -> tuple[Table, bool]:
+    """The best table that the budget pays for, in the order of `ties`, and whether it holds an optimal schedule.
 
-    It always holds the candidates at `start`, which must include the required links.
+    It holds the candidates at `start`, which must include the required links, or is empty if those alone are too many.
     """
     terms = problem.terms
     entries = min(MAX_TABLE_ENTRIES, max(250_000, _SHARE_OF_BUDGET * budget.left / WORK_PER_ENTRY))
-    wanted = terms.weight > 0
-    wanted[start] = True  # Dominance must see a required link, even one that weighs nothing.
-    positions, room = wanted.nonzero()[0], math.isqrt(int(entries))
+    worthwhile = terms.weight > 0
+    worthwhile[start] = True  # Dominance must see a required link, even one that weighs nothing.
+    positions, room = worthwhile.nonzero()[0], math.isqrt(int(entries))
+    if len(start) > room:
+        return make_table(problem, start[:0]), False
     senders = min(len(positions), problem.network.devices)
     if len(positions) * senders <= entries:
         budget.spend(len(positions) * senders * WORK_PER_ENTRY)
+        positions = positions[ties[positions].argsort()]
         positions = positions[undominated(problem, positions, terms.weight[positions])]
     complete = len(positions) <= room
     if not complete:
-        positions = _shortlist(problem, positions, room)
+        positions = _shortlist(problem, positions, room - len(start) // 2, ties)
     if len(problem.required_links):
-        positions = positions[_fit_beside_required(problem, positions)]
-    if len(start):
+        positions = positions[problem.fits_beside_required(terms.take(positions))]
+    if len(start) or not complete:
         positions = np.union1d(positions, start)
+        positions = positions[ties[positions].argsort()]
     budget.spend(len(positions) ** 2 * WORK_PER_ENTRY)
     return make_table(problem, positions), complete
 
@@ -76,20 +80,6 @@ def promise(problem: MaxLinks, positions: np.ndarray | slice) -> np.ndarray:
     return terms.weight * np.cbrt(terms.bearable_w) ** 2
 
 
-def _fit_beside_required(problem: MaxLinks, positions: np.ndarray) -> np.ndarray:
-    required, others = problem.terms_of(problem.required_links), problem.terms.take(positions)
-    cellular_load = problem.cellular_share[:, required.links[:, 0]].sum(axis=1, keepdims=True)
-    load = problem.shares(required, required).sum(axis=1, keepdims=True)
-    on_budgets = np.vstack(
-        [
-            problem.shares(others, required).sum(axis=1),
-            load + problem.shares(required, others),
-            cellular_load + problem.cellular_share[:, others.links[:, 0]],
-        ]
-    )
-    return np.asarray(on_budgets.max(axis=0) <= 1)
-
-
 def best_by_sender(problem: MaxLinks, positions: np.ndarray, values: np.ndarray) -> np.ndarray:
     """For each device, the largest of the `values` of the candidates at `positions` that it sends, or zero."""
     best = np.zeros(problem.network.devices)
@@ -97,7 +87,7 @@ def best_by_sender(problem: MaxLinks, positions: np.ndarray, values: np.ndarray)
     return best
 
 
-def _shortlist(problem: MaxLinks, positions: np.ndarray, room: int) -> np.ndarray:
+def _shortlist(problem: MaxLinks, positions: np.ndarray, room: int, ties: np.ndarray) -> np.ndarray:
     """The most promising links, among the senders that the cellular users could afford many times over."""
     heaviest = best_by_sender(problem, positions, problem.terms.weight[positions])
     useful = np.flatnonzero(heaviest)
@@ -109,10 +99,10 @@ def _shortlist(problem: MaxLinks, positions: np.ndarray, room: int) -> np.ndarra
     room = min(room, max(_LINKS_PER_SENDER * len(senders), 2000))
     if len(positions) <= room:
         return positions
-    score = promise(problem, positions)
+    score = promise(problem, positions) * ties[positions]
     # A sender's second link adds far less than a new sender's first.
     score[score < best_by_sender(problem, positions, score)[problem.terms.links[positions, 0]]] /= _SECOND_LINK_DISCOUNT
-    return np.sort(positions[np.argpartition(-score, room)[:room]])
+    return positions[np.argpartition(-score, room)[:room]]
 
 
 @kernel

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from d2dopt import checks
-from d2dopt.formulations.max_links import MaxLinks
+from d2dopt.formulations.max_links import MaxLinks, Terms, sorted_links
 from d2dopt.formulations.schedule import Schedule
-from d2dopt.solvers.max_links.accept import accept_in_order
+from d2dopt.solvers.max_links.accept import accept_after_required, accept_in_order, all_fit
 from d2dopt.solvers.options import Options
 from d2dopt.solvers.result import Infeasibility, Proposal, Verified
 
@@ -17,37 +17,55 @@ _ROUNDING = 1e-8
 
 
 def verify_schedule(problem: MaxLinks, proposal: Proposal, options: Options) -> Verified:
-    chosen, repairs = decode(problem, proposal.answer, "the method's answer")
-    objective = math.fsum(problem.terms.weight[chosen].tolist())
-    bound = proposal.bound if len(problem.terms.links) else 0.0
+    active, repairs = decode_terms(problem, proposal.answer, "the method's answer")
+    objective, bound = math.fsum(active.weight.tolist()), proposal.bound
+    if not len(active.links) and not proposal.stopped and not len(problem.terms.links):
+        bound = 0.0
     if bound is not None:
         if math.isclose(bound, objective, rel_tol=_ROUNDING):
             bound = objective
         elif bound < objective:  # It is wrong, as a verified schedule beats it.
             bound = None
-    return Verified(Schedule(problem, problem.terms.links[chosen]), objective, bound, repairs)
+    return Verified(Schedule(problem, sorted_links(active.links)), objective, bound, repairs)
 
 
 def decode(problem: MaxLinks, answer: Any, source: str) -> tuple[np.ndarray, tuple[str, ...]]:
-    """A feasible schedule, as sorted positions among the candidates, from scores or from rows; and its repairs."""
-    values = checks.floats(source, answer.links if isinstance(answer, Schedule) else answer)
-    if values.ndim != 1 or not values.size:
+    """As `decode_terms`, with the schedule as sorted positions among the candidates."""
+    active, repairs = decode_terms(problem, answer, source)
+    return np.sort(problem.locate(active.links)), repairs
+
+
+def decode_terms(problem: MaxLinks, answer: Any, source: str) -> tuple[Terms, tuple[str, ...]]:
+    """A feasible schedule and its repairs, from (sender, receiver) rows, a mask or scores. `source` names it."""
+    answer = answer.links if isinstance(answer, Schedule) else answer
+    values = checks.floats(source, answer)
+    if not values.size or (values.ndim == 2 and values.shape[1] == 2 and not _is_boolean(answer)):
         return _prune(problem, checks.device_pairs(source, values, problem.network.devices))
-    if len(values) != len(problem.terms.links):
-        raise ValueError(
-            f"{source} must be one score per candidate ({len(problem.terms.links)}) or rows of (sender, receiver), "
-            f"got shape {values.shape}"
-        )
-    checks.require("scores", values, ~np.isnan(values), "numbers")
-    return accept_after_required(problem, np.argsort(-values, kind="stable")), ()
+    links = _one_each(problem, values, source)
+    values = checks.require("scores", values.ravel(), ~np.isnan(values.ravel()), "numbers")
+    if checks.as_array(answer).dtype.kind in "biu" and ((values == 0) | (values == 1)).all():
+        return _prune(problem, links[values == 1])
+    if len(links) > len(problem.terms.links):
+        values = values[problem.locate(links) >= 0]
+    order = np.argsort(-values, kind="stable")[: np.count_nonzero(values > -np.inf)]
+    return problem.terms.take(accept_after_required(problem, order)), ()
 
 
-def accept_after_required(problem: MaxLinks, order: np.ndarray) -> np.ndarray:
-    """The required links, and those of `order` that then fit, sorted."""
-    if len(problem.required_links):
-        required = problem.locate(problem.required_links)
-        order = np.concatenate([required, order[~np.isin(order, required)]])
-    return np.sort(accept_in_order(problem, order))
+def _is_boolean(answer: Any) -> bool:
+    return bool(checks.as_array(answer).dtype == bool)
+
+
+def _one_each(problem: MaxLinks, values: np.ndarray, source: str) -> np.ndarray:
+    """The links that `values` speak of: the candidates, or all the given links."""
+    candidates, given = problem.terms.links, problem.network.links
+    for links in (candidates, given):
+        if links is not None and values.shape in ((len(links),), (len(links), 1), (1, len(links))):
+            return links
+    each = f"candidate ({len(candidates)})" + ("" if given is None else f" or per given link ({len(given)})")
+    raise ValueError(
+        f"{source} must be one score per {each}, a mask of that length, or rows of (sender, receiver), "
+        f"got shape {values.shape}"
+    )
 
 
 def find_infeasibility(problem: MaxLinks) -> Infeasibility | None:
@@ -58,6 +76,7 @@ def find_infeasibility(problem: MaxLinks) -> Infeasibility | None:
         return Infeasibility(f"cellular user {user} misses its threshold with every link off", required[:0])
     if not len(required):
         return None
+    problem = problem.covering(required)
     positions = problem.locate(required)
     if (failing := required[positions < 0]).size:
         weak = failing[problem.terms_of(failing).budget <= 0]
@@ -67,10 +86,6 @@ def find_infeasibility(problem: MaxLinks) -> Infeasibility | None:
         return None
     clash = problem.terms.links[smallest_clash(problem, positions)]
     return Infeasibility(f"required links cannot be on together: {_listed(problem, clash)}", clash)
-
-
-def all_fit(problem: MaxLinks, positions: np.ndarray) -> bool:
-    return len(accept_in_order(problem, positions)) == len(positions)
 
 
 def smallest_clash(problem: MaxLinks, positions: np.ndarray) -> np.ndarray:
@@ -84,12 +99,13 @@ def smallest_clash(problem: MaxLinks, positions: np.ndarray) -> np.ndarray:
     return np.sort(clash)
 
 
-def _prune(problem: MaxLinks, rows: np.ndarray) -> tuple[np.ndarray, tuple[str, ...]]:
+def _prune(problem: MaxLinks, rows: np.ndarray) -> tuple[Terms, tuple[str, ...]]:
+    problem = problem.covering(rows)
     positions = problem.locate(rows)
     order = np.array([position for position in dict.fromkeys(positions.tolist()) if position >= 0], dtype=np.int64)
     chosen = accept_after_required(problem, order)
     if len(chosen) == len(rows) and not len(problem.required_links):
-        return chosen, ()
+        return problem.terms.take(chosen), ()
     links = problem.terms.links
     changes = {
         "dropped links that are not candidates": rows[positions < 0],
@@ -97,7 +113,9 @@ def _prune(problem: MaxLinks, rows: np.ndarray) -> tuple[np.ndarray, tuple[str, 
         "dropped links that did not fit": links[np.setdiff1d(order, chosen)],
         "added required links": links[np.setdiff1d(chosen, order)],
     }
-    return chosen, tuple(f"{what}: {_listed(problem, which)}" for what, which in changes.items() if len(which))
+    return problem.terms.take(chosen), tuple(
+        f"{what}: {_listed(problem, which)}" for what, which in changes.items() if len(which)
+    )
 
 
 def _listed(problem: MaxLinks, links: np.ndarray) -> str:

@@ -1,0 +1,65 @@
+"""How `auto`, `search` and `milp` begin and end, within their limits."""
+
+import numpy as np
+
+from d2dopt.formulations.max_links import MaxLinks
+from d2dopt.radio.paths import MAX_PAIRS_IN_RANGE
+from d2dopt.solvers.max_links.accept import accept_in_order
+from d2dopt.solvers.max_links.incumbent import Incumbent
+from d2dopt.solvers.max_links.table import affordable_table, promise
+from d2dopt.solvers.max_links.ties import tie_breaks
+from d2dopt.solvers.max_links.verify import decode_terms
+from d2dopt.solvers.options import Budget, Options
+from d2dopt.solvers.result import Proposal
+
+_WORK_PER_CANDIDATE = 4e-7  # To list it, rank it and offer it.
+_LISTING_SHARE = 0.4
+_ALWAYS_LISTED = 300_000
+
+
+def affordable(problem: MaxLinks, budget: Budget, keep: np.ndarray | None = None) -> MaxLinks:
+    """The problem, or if it has too many candidates for the budget, a copy narrowed to the strongest and to `keep`."""
+    network, room = problem.network, max(_ALWAYS_LISTED, _LISTING_SHARE * budget.left / _WORK_PER_CANDIDATE)
+    if (network.devices**2 if network.links is None else len(network.links)) <= room:
+        return problem
+    if network.links is not None:
+        links = network.links[np.argpartition(-network.signal_w(network.links), int(room))[: int(room)]]
+    elif network.paths.count_in_range(problem.weakest_gain) <= min(room, MAX_PAIRS_IN_RANGE * 0.9):
+        return problem
+    else:
+        links = network.paths.strongest(problem.weakest_gain, max(1, min(16, int(room / 3 / network.devices))))
+    return problem.narrowed_to(links if keep is None else np.concatenate([links, keep]))
+
+
+class Attempt:
+    """The candidates that the limits allow, the repaired `start` among them, and the `budget` left for the search."""
+
+    def __init__(self, problem: MaxLinks, options: Options) -> None:
+        start = (
+            problem.required_links if options.start is None else decode_terms(problem, options.start, "start")[0].links
+        )
+        self.problem = problem = affordable(problem, options.budget, keep=start)
+        self.options, self.ties = options, tie_breaks(problem, options.seed)
+        self.start = problem.locate(start) if len(start) else start[:, 0]
+        count = len(self.ties)
+        finishing = 3e-7 * count + 1.2e-9 * min(problem.network.devices, count) ** 2
+        self.budget = options.budget.part(1.0, reserve=finishing)
+
+    def first_incumbent(self) -> tuple[Incumbent, bool]:
+        """The start in a table, and whether that table is sure to hold an optimal schedule."""
+        table, complete = affordable_table(self.problem, self.budget, self.start, self.ties)
+        chosen = np.flatnonzero(np.isin(table.positions, self.start)) if len(self.start) else self.start
+        return Incumbent(table, chosen, self.options.tol), complete and not self.problem.narrowed
+
+    def finish(self, chosen: np.ndarray, bound: float | None, stopped: bool) -> Proposal:
+        """The `chosen` candidates, or the start if that is better, with any others that still fit, best first."""
+        problem, budget, weight = self.problem, self.options.budget, self.problem.terms.weight
+        if len(self.start) and weight[self.start].sum() >= weight[chosen].sum():
+            chosen = self.start
+        score = promise(problem, slice(None)) * self.ties
+        score[chosen] = 0.0
+        others = np.flatnonzero(score)
+        filled = accept_in_order(
+            problem, np.concatenate([chosen, others[np.argsort(-score[others])]]), budget, len(chosen)
+        )
+        return Proposal(problem.terms.links[filled], bound, stopped or problem.narrowed or budget.exhausted)
