@@ -17,10 +17,32 @@ MAX_GRAPH_EDGES = 10_000_000
 
 
 def conflict_graph(problem: MaxLinks) -> "nx.Graph[tuple[int, int]]":
-    """A node ``(sender, receiver)`` with a ``weight`` for each candidate, and an edge for each pair in conflict.
+    """Find the pairs of links that can never be on together.
 
-    Two links conflict if they share a device, if either breaks the other, or if together they break a cellular user.
-    Every schedule is an independent set. The converse fails, because interference adds up.
+    Two links conflict if they share a device, if either one alone breaks the other, or if the two together break a
+    cellular link. Every schedule is an independent set of this graph. The converse fails, because interference adds up.
+
+    Parameters
+    ----------
+    problem : MaxLinks
+        The problem whose candidates become the nodes.
+
+    Returns
+    -------
+    networkx.Graph
+        A node ``(sender, receiver)`` with a ``weight`` for each candidate, and an edge for each pair in conflict.
+
+    Raises
+    ------
+    ValueError
+        If there are over 12,000 candidates or 10 million conflicts.
+
+    Examples
+    --------
+    >>> import d2dopt as d2d
+    >>> network = d2d.Network.from_link_gains([[1, 1, 0], [0, 1, 0], [0, 0, 1]], power_dbm=0, noise_dbm=-100)
+    >>> list(d2d.conflict_graph(d2d.MaxLinks(network)).edges)
+    [((0, 3), (1, 4))]
     """
     import networkx as nx
 

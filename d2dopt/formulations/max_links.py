@@ -43,17 +43,49 @@ class Terms(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class MaxLinks:
-    """Maximise the total weight of the active links.
+    """The problem of choosing the heaviest set of links that can be active in one slot.
 
-    Each device is in at most one link. Each active link has an SINR of at least `sinr_db` (the paper's gamma_D), and
-    each cellular user at least `cellular_sinr_db` (gamma_C), against noise, the base station and all active senders.
+    Each device is in at most one active link, and sends at its full power. With ``G`` the gains, ``P`` the powers and
+    ``N`` the noise, each active link from ``s`` to ``r`` must have a signal to interference and noise ratio (SINR) of::
 
-    `sinr_db` and `weights` are scalars, one value per given link, or under free pairing a matrix indexed
-    ``[receiver, transmitter]`` like the gains. `cellular_sinr_db` is a scalar or one value per cellular user.
+        G[r, s] P[s] / (N[r] + sum of G[r, k] P[k] over all other senders k) >= 10 ** (sinr_db / 10)
 
-    `margin_db` raises every threshold, the cellular users' too. With `max_outage`, each link and cellular user must
-    instead meet its threshold with probability ``1 - max_outage`` under Rayleigh fading. `required` lists
-    (sender, receiver) rows that must be on.
+    The other senders are those of the active links and those of the cellular links, which are always on. Each cellular
+    link must likewise keep its own threshold.
+
+    Parameters
+    ----------
+    network : Network
+        The devices and their gains. The choice is among its given links, or among all pairs if it has none.
+    sinr_db : float or array, default 10
+        The SINR that an active link needs, in dB. One value for all, shape (links,) in the order of the given links,
+        or under free pairing shape (devices, devices), indexed ``[receiver, transmitter]``.
+    cellular_sinr_db : float or array of shape (cellular users,), default 10
+        The SINR that each cellular link must keep, in dB.
+    weights : float or array, optional
+        What each link is worth: zero or more, shaped like `sinr_db`. By default each is worth 1, so the objective
+        counts links. A link of weight 0 is on only if it is required.
+    margin_db : float, default 0
+        Added to every threshold, the cellular ones too, to allow for errors in the gains.
+    max_outage : float, optional
+        If given, each link and cellular link must meet its threshold with a probability of at least
+        ``1 - max_outage`` when every path has Rayleigh fading about its gain.
+    required : array of shape (n, 2), optional
+        The (sender, receiver) rows that must be on, as device numbers.
+
+    Raises
+    ------
+    ValueError
+        If an argument has the wrong shape or is out of range, if a required link is not a link of the network, or if
+        there are more than 100,000 devices. Constraints that cannot be met are no error: `solve` reports them.
+
+    Examples
+    --------
+    >>> import d2dopt as d2d
+    >>> problem = d2d.MaxLinks(d2d.random_pairs(20, seed=0), sinr_db=10)
+    >>> result = d2d.solve(problem)
+    >>> print(result.status, result.objective)
+    optimal 11.0
     """
 
     network: Network
@@ -94,7 +126,10 @@ class MaxLinks:
 
     @cached_property
     def candidates(self) -> np.ndarray:
-        """The (sender, receiver) rows that work alone: in the given order, or under free pairing sorted."""
+        """The links that would work with all others off, as (sender, receiver) rows of shape (candidates, 2).
+
+        They keep the order of the given links, and under free pairing are sorted. A method's scores follow this order.
+        """
         links = self.terms.links.view()
         links.flags.writeable = False
         return links

@@ -13,9 +13,25 @@ _BLOCK_ENTRIES = 1 << 18
 
 @dataclass(frozen=True, eq=False)
 class Schedule:
-    """The links that are active in one slot, as sorted (sender, receiver) rows.
+    """The links that are active in one slot, and what each receiver then hears.
 
-    Margins and outage probabilities refer to the thresholds as given, before the problem's `margin_db` is added.
+    `solve` returns a verified one. A schedule that you build yourself is evaluated but not checked. Margins and outage
+    probabilities refer to the thresholds as given, before the problem's `margin_db` is added.
+
+    Parameters
+    ----------
+    problem : MaxLinks
+        The problem that it answers.
+    links : array of shape (n, 2)
+        The active (sender, receiver) rows, as device numbers. `solve` sorts them, and ``len(schedule)`` counts them.
+
+    Examples
+    --------
+    >>> import d2dopt as d2d
+    >>> network = d2d.Network.from_link_gains([[1e-6, 1e-9], [1e-9, 1e-7]], power_dbm=0, noise_dbm=-120)
+    >>> schedule = d2d.solve(d2d.MaxLinks(network, sinr_db=10)).solution
+    >>> schedule.links.tolist(), schedule.sinr_db.round(1).tolist(), schedule.margin_db.round(1).tolist()
+    ([[0, 2], [1, 3]], [30.0, 20.0], [20.0, 10.0])
     """
 
     problem: MaxLinks = field(repr=False)
@@ -26,33 +42,37 @@ class Schedule:
 
     @property
     def names(self) -> list[tuple[str, str]]:
-        """The links, by device name."""
+        """The (sender, receiver) names of each active link."""
         name = self.problem.network.name
         return [(name(sender), name(receiver)) for sender, receiver in self.links.tolist()]
 
     @property
     def sinr_db(self) -> np.ndarray:
+        """Each active link's SINR in dB, of shape (n,)."""
         return self.margin_db + 10 * np.log10(self.problem.thresholds_of(self.links))
 
     @property
     def margin_db(self) -> np.ndarray:
-        """Each link's SINR over its threshold."""
+        """How far each active link's SINR is over its threshold, in dB, of shape (n,)."""
         return self._at_receivers[0]
 
     @property
     def outage(self) -> np.ndarray:
-        """Each link's probability of missing its threshold under Rayleigh fading."""
+        """Each active link's probability of missing its threshold under Rayleigh fading, of shape (n,)."""
         return self._at_receivers[1]
 
     @property
     def cellular_sinr_db(self) -> np.ndarray:
+        """Each cellular link's SINR in dB, of shape (cellular users,)."""
         return self._at_cellular_users[0] + 10 * np.log10(self.problem.cellular_threshold)
 
     @property
     def cellular_outage(self) -> np.ndarray:
+        """Each cellular link's outage probability under Rayleigh fading, of shape (cellular users,)."""
         return self._at_cellular_users[1]
 
     def to_dict(self) -> dict[str, Any]:
+        """The links, their names and all of the values above, by name."""
         fields = ("links", "names", "sinr_db", "margin_db", "outage", "cellular_sinr_db", "cellular_outage")
         return {name: getattr(self, name) for name in fields}
 

@@ -47,9 +47,35 @@ class Explanation(NamedTuple):
 def explain(
     schedule: Schedule | Result[Schedule], links: Iterable[Sequence[int | str]] | None = None
 ) -> list[Explanation]:
-    """Why each of `links` is off: (sender, receiver) pairs, as device numbers or as names.
+    """Say why links are off in a schedule, and which active links stand in their way.
 
-    By default, every given link that is off; under free pairing, every candidate that is off.
+    Parameters
+    ----------
+    schedule : Schedule or Result
+        A schedule of a `MaxLinks` problem, or the result that holds one.
+    links : iterable of (sender, receiver), optional
+        The links to explain, as device numbers or as names. By default, every given link that is off, or under free
+        pairing every candidate that is off.
+
+    Returns
+    -------
+    list of Explanation
+        One for each link. It prints as a sentence, and has these fields: ``link``; ``cause``, the first that applies of
+        ``on``, ``too_weak``, ``shares_device``, ``blocked``, ``hurts_cellular_user`` and ``fits``; ``blockers``, the
+        active (sender, receiver) rows without which it could be on; ``cellular_user``, the number of a user that it
+        would hurt, or ``None``; and ``text``.
+
+    Raises
+    ------
+    ValueError
+        If the result is infeasible, or if one of `links` is not a link of the network.
+
+    Examples
+    --------
+    >>> import d2dopt as d2d
+    >>> network = d2d.Network.from_link_gains([[1, 1], [0, 1]], power_dbm=0, noise_dbm=-100)
+    >>> print(*d2d.explain(d2d.solve(d2d.MaxLinks(network, weights=[1, 2]))))
+    0 -> 2 is drowned out by 1 -> 3
     """
     solution = schedule.solution if isinstance(schedule, Result) else schedule
     if isinstance(schedule, Result) and schedule.infeasibility:
