@@ -1,14 +1,17 @@
 """How much each link's sender harms each link's receiver under Rayleigh fading."""
 
+import math
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from d2dopt.compiled import kernel
+from d2dopt.compiled import clock, kernel
 from d2dopt.radio.channels import ITU1411, PowerLaw, gain_at
 from d2dopt.radio.network import Network
 from d2dopt.radio.paths import Geometry, Measured, distances
@@ -17,6 +20,8 @@ LARGE_LINKS = 5_000  # Past this many links from positions, whatever can do with
 MAX_MATRIX_LINKS = 20_000
 
 _NEIGHBOURS = 128
+_SAMPLED_ROWS = 16
+_TILE_ROWS = 64
 _BLOCK_ENTRIES = 1 << 16
 _STRIPE_ENTRIES = 1 << 25
 _LARGEST_RATIO = 1e15  # Keeps harm under 1 in floating point, so that no chance of success is exactly zero.
@@ -24,6 +29,30 @@ _LARGEST_ROUGH = 1 - 2.0**-23  # The same in single precision.
 
 Outcome = TypeVar("Outcome")
 Blocks = Iterator[tuple[int, np.ndarray]]
+
+_deadline = ContextVar("deadline", default=math.inf)
+
+
+class _OutOfTimeError(Exception):
+    pass
+
+
+@contextmanager
+def until(deadline: float) -> Iterator[None]:
+    """Leave the ``with`` block early, keeping nothing half done, if entries are still being computed at `deadline`."""
+    token = _deadline.set(deadline)
+    try:
+        with suppress(_OutOfTimeError):
+            yield
+    finally:
+        _deadline.reset(token)
+
+
+def _in_time(blocks: range, deadline: float | None = None) -> Iterator[int]:
+    for first in blocks:
+        if clock() > (_deadline.get() if deadline is None else deadline):
+            raise _OutOfTimeError
+        yield first
 
 
 class Entries(NamedTuple):
@@ -54,11 +83,11 @@ class Harm:
     @cached_property
     def by_sender(self) -> np.ndarray:
         """The transpose, with contiguous rows."""
-        return np.ascontiguousarray(self.matrix.T)
+        return _transposed(self.matrix)
 
     @cached_property
     def rough_by_sender(self) -> np.ndarray:
-        return np.ascontiguousarray(self._dense.rough.T)
+        return _transposed(self._dense.rough)
 
     @property
     def kept(self) -> Entries:
@@ -75,17 +104,25 @@ class Harm:
 
         The stripes and the order of the outcomes do not depend on `threads`, so neither does any sum of them.
         """
-        count = len(self.links)
+        count, deadline = len(self.links), _deadline.get()  # The threads do not share this context.
         step, stripe = max(2, _BLOCK_ENTRIES // count), max(1, _STRIPE_ENTRIES // count)
 
         def blocks(start: int) -> Blocks:
             buffer, end = np.empty((step, count)), min(start + stripe, count)
-            for first in range(start, end, step):
+            for first in _in_time(range(start, end, step), deadline):
                 self._write_rows(first, block := buffer[: end - first])
                 yield first, block
 
         with ThreadPoolExecutor(threads) as pool:
             yield from pool.map(visit, map(blocks, range(0, count, stripe)))
+
+    def sample(self) -> tuple[np.ndarray, np.ndarray]:
+        """A few links, evenly spread, and their rows."""
+        links = np.linspace(0, len(self.links) - 1, min(_SAMPLED_ROWS, len(self.links))).astype(int)
+        rows = np.empty((len(links), len(self.links)))
+        for link, row in zip(links.tolist(), rows, strict=True):
+            self._write_rows(link, row[None])
+        return links, rows
 
     @cached_property
     def neighbours(self) -> np.ndarray:
@@ -94,19 +131,22 @@ class Harm:
 
         xy, count = np.asarray(self.network.xy), min(_NEIGHBOURS, len(self.links))
         tree, nearest = KDTree(xy[self.links[:, 0]]), np.empty((len(self.links), count), np.uint32)
-        for first in range(0, len(nearest), step := _BLOCK_ENTRIES // count):
+        for first in _in_time(range(0, len(nearest), step := _BLOCK_ENTRIES // count)):
             nearest[first : first + step] = tree.query(xy[self.links[first : first + step, 1]], count)[1]
         return nearest
 
+    def require_matrix(self) -> None:
+        if self.large and len(self.links) > MAX_MATRIX_LINKS:
+            raise ValueError(
+                f"this needs a matrix of all pairs of links, so it takes at most {MAX_MATRIX_LINKS:,} links, got "
+                f"{len(self.links):,}; larger networks can be solved by 'auto' at age weight 1 or by 'aloha', and "
+                "evaluated"
+            )
+
     @cached_property
     def _dense(self) -> Entries:
-        count = len(self.links)
-        if self.large and count > MAX_MATRIX_LINKS:
-            raise ValueError(
-                f"this needs the harm between all pairs of links, so it takes at most {MAX_MATRIX_LINKS:,} links, got "
-                f"{count:,}; larger networks can be solved by 'auto' at age weight 1 or by 'aloha', and evaluated"
-            )
-        return _filled((count, count), self._write_rows)
+        self.require_matrix()
+        return _filled((len(self.links), len(self.links)), self._write_rows)
 
     @cached_property
     def _from_neighbours(self) -> Entries:
@@ -166,10 +206,17 @@ class Harm:
 def _filled(shape: tuple[int, ...], write: Callable[[int, np.ndarray], None]) -> Entries:
     """A block at a time, so that each is still in the cache when it is rounded."""
     entries = Entries(np.empty(shape), np.empty(shape, np.float32), np.zeros(shape[1]))
-    for first in range(0, shape[0], step := max(1, _BLOCK_ENTRIES // shape[1])):
+    for first in _in_time(range(0, shape[0], step := max(1, _BLOCK_ENTRIES // shape[1]))):
         write(first, block := entries.exact[first : first + step])
         _round_and_sum(block, entries.rough[first : first + step], entries.done)
     return entries
+
+
+def _transposed(matrix: np.ndarray) -> np.ndarray:
+    result = np.empty_like(matrix)
+    for first in _in_time(range(0, len(matrix), _TILE_ROWS)):
+        result[first : first + _TILE_ROWS] = matrix[:, first : first + _TILE_ROWS].T
+    return result
 
 
 @kernel

@@ -23,7 +23,7 @@ class LinkTerms(NamedTuple):
 
     @classmethod
     def of(cls, problem: MinAge, probabilities: np.ndarray, success: np.ndarray, link: int) -> "LinkTerms":
-        harm, now, throughput = problem.harm.matrix[:, link], probabilities[link], probabilities * success
+        harm, now, throughput = problem.harm.by_sender[link], probabilities[link], probabilities * success
         change = -throughput * harm / (1 - harm * now)  # Of each link's throughput, per unit of p.
         change[link] = success[link]
         mean = problem.weight @ throughput

@@ -29,11 +29,15 @@ class Field(NamedTuple):
     clear: np.ndarray
 
 
+def dense_field(problem: MinAge) -> Field:
+    return Field(problem.harm.matrix, None, None, problem.clear)
+
+
 def near_field(problem: MinAge) -> Field:
     """The exact field, or for a large network that of the neighbours alone."""
     harm = problem.harm
     if not harm.large:
-        return Field(harm.matrix, None, None, problem.clear)
+        return dense_field(problem)
     return Field(harm.kept.exact, harm.neighbours, np.zeros((2, len(problem.links))), problem.clear)
 
 
@@ -48,12 +52,13 @@ def fitted_field(problem: MinAge, activity: np.ndarray, success: np.ndarray) -> 
     return near._replace(far=np.array([far_loss, np.ones(len(activity))]))
 
 
-def whole_field(problem: MinAge, threads: int) -> Field:
-    """The exact field, or for a large network the model that is fitted to light traffic."""
-    if not problem.harm.large:
-        return near_field(problem)
-    light = np.full(len(problem.links), 100 / len(problem.links))
-    return fitted_field(problem, light, scanned_success(problem, light, threads))
+def sampled_field(problem: MinAge) -> Field:
+    """The exact field, or for a large network a first model, in which far links do to all what they do to a few."""
+    field = near_field(problem)
+    if field.far is not None:
+        links, rows = problem.harm.sample()
+        field.far[0], field.far[1] = max(0.0, rows.sum() - field.harm[links].sum()) / rows.size, 1.0
+    return field
 
 
 def activity_at(probabilities: np.ndarray, idle_slots: float, success: np.ndarray) -> np.ndarray:
@@ -84,18 +89,18 @@ def congested_success(problem: MinAge, probabilities: np.ndarray, threads: int) 
     """Success at the fixed point that is reached from full buffers."""
     idle_slots = problem.idle_slots
     if not problem.harm.large:
-        return _settled(near_field(problem), probabilities, idle_slots)
+        return settled_success(near_field(problem), probabilities, idle_slots)
     activity = probabilities
     for _ in range(_MOST_SCANS):
         success = scanned_success(problem, activity, threads)
         if np.allclose(activity_at(probabilities, idle_slots, success), activity, rtol=_SCAN_TOL, atol=0):
             break
         model = fitted_field(problem, activity, success)
-        activity = activity_at(probabilities, idle_slots, _settled(model, probabilities, idle_slots))
+        activity = activity_at(probabilities, idle_slots, settled_success(model, probabilities, idle_slots))
     return success
 
 
-def _settled(field: Field, probabilities: np.ndarray, idle_slots: float) -> np.ndarray:
+def settled_success(field: Field, probabilities: np.ndarray, idle_slots: float) -> np.ndarray:
     """From full buffers success only rises, so stopping early errs towards a higher age."""
     if idle_slots == 0:
         return success_at(field, probabilities)

@@ -84,6 +84,16 @@ class MinAge:
         )
         return other
 
+    @property
+    def solo_throughput(self) -> np.ndarray:
+        """Each link's deliveries per slot if it sent every packet at once and all others were silent, as ``(N,)``."""
+        return self.clear / (1 + self.idle_slots * self.clear)
+
+    def per_link(self, name: str, values: np.ndarray) -> np.ndarray:
+        """`values` as ``(N,)``, from a scalar, ``(N,)`` or a column ``(N, 1)``. An error calls them `name`."""
+        column = values.shape == (len(self.links), 1)
+        return checks.one_each(name, values[:, 0] if column else values, len(self.links), "link")
+
     def mean(self, values: np.ndarray) -> float:
         """The weighted mean over links. A link of weight zero counts for nothing, even at an infinite age."""
         counted = slice(None) if self.weights is None else self.weight > 0

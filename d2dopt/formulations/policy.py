@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from d2dopt import checks
-from d2dopt.formulations.collapse import Guard
+from d2dopt.formulations.congestion import Congestion
 from d2dopt.formulations.mean_field import activity_at, congested_success, fitted_field, near_field
 from d2dopt.formulations.min_age import MinAge
 
@@ -34,7 +34,7 @@ class Policy:
         checks.require("probabilities", values, (values >= 0) & (values <= 1), "between 0 and 1")
         vars(self).update(
             problem=problem,
-            probabilities=checks.one_each("probabilities", values, len(problem.links), "link"),
+            probabilities=problem.per_link("probabilities", values),
             threads=checks.whole("threads", threads, at_least=1, at_most=256),
         )
 
@@ -71,20 +71,24 @@ class Policy:
     def objective(self) -> float:
         return self.problem.objective_at(self.throughput)
 
-    @property
+    @cached_property
     def collapse_risk(self) -> bool:
-        """Whether full buffers could keep a real network congested. Never at arrival rate 1."""
-        return self.backed_off is not None
+        """Whether full buffers could keep a real network congested. Never at arrival rate 1.
+
+        It is true if some links can deadlock, or if one cap on all probabilities would lower the objective of a
+        congested network by a factor of 1.5.
+        """
+        if self.problem.arrival_rate == 1:
+            return False
+        model, p = self.congestion, self.probabilities
+        return bool(model.deadlocked(p, p > 0).any() or model.best_cap(p, 0 * p, _COLLAPSE_FACTOR)[0] < 1)
 
     @cached_property
-    def backed_off(self) -> np.ndarray | None:
-        """Lower probabilities that avoid the risk of collapse, or ``None`` if there is no risk."""
+    def congestion(self) -> Congestion:
+        """The model behind `collapse_risk`, which `solve` also uses to repair a policy."""
         problem = self.problem
-        if problem.arrival_rate == 1:
-            return None
         field = fitted_field(problem, self.activity, self.success) if problem.harm.large else near_field(problem)
-        lower = Guard(problem, field).capped(self.probabilities, gain=_COLLAPSE_FACTOR)
-        return None if lower is self.probabilities else lower
+        return Congestion(problem, field)
 
     @cached_property
     def gradient(self) -> np.ndarray:

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from d2dopt import checks, interrupts
 from d2dopt.compiled import kernel
 from d2dopt.formulations.min_age import MinAge
-from d2dopt.formulations.random_access import Deliveries
+from d2dopt.simulation.random_access import Deliveries
 
 _LOG_ENTRIES = 1 << 15
 
@@ -47,15 +47,15 @@ class PerSlot:
                 self._waiting |= arrives
                 self._newest_arrived[arrives] = self.slot
                 seen = Slot(self.slot, self.age, self._waiting.copy(), self.slot - self._newest_arrived)
-                chosen = _probabilities(self._decide(seen), links)
+                chosen = _probabilities(self._decide(seen), problem)
                 count = _transmit(problem.harm.matrix, problem.clear, chosen, luck, *state, self.slot, log, count)
                 self.slot += 1
             yield Deliveries(*log[:, :count])
 
 
-def _probabilities(decision: ArrayLike, links: int) -> np.ndarray:
+def _probabilities(decision: ArrayLike, problem: MinAge) -> np.ndarray:
     name = "the policy's decision"
-    values = checks.one_each(name, checks.floats(name, decision), links, "link")
+    values = problem.per_link(name, checks.floats(name, decision))
     if getattr(decision, "dtype", None) == np.bool_:
         return values
     return checks.require(name, values, (values >= 0) & (values <= 1), "a mask or probabilities between 0 and 1")

@@ -9,9 +9,9 @@ from numpy.typing import ArrayLike
 
 from d2dopt import checks
 from d2dopt.formulations.min_age import MinAge
-from d2dopt.formulations.random_access import RandomAccess, ages_below
 from d2dopt.intervals import half_width
 from d2dopt.simulation.per_slot import PerSlot
+from d2dopt.simulation.random_access import RandomAccess, ages_below
 
 OLDEST = 1_000_000  # The distribution counts every greater age as this one.
 

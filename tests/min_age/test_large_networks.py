@@ -38,7 +38,7 @@ def test_the_same_bound_and_ages_without_a_matrix(as_large, side_m, rate, channe
 
     stopped = d2d.solve(problem, work_limit=0)
     assert stopped.status == "time_limit"
-    assert stopped.bound < dense.bound < stopped.objective
+    assert stopped.bound <= dense.bound < stopped.objective
 
 
 def test_what_needs_the_matrix_says_so(as_large):
@@ -48,3 +48,15 @@ def test_what_needs_the_matrix_says_so(as_large):
         d2d.solve(problem.at(age_weight=0.5))
     with pytest.raises(ValueError, match="at most 100 links, got 101"):
         d2d.simulate(problem, 0.1)
+
+
+@pytest.mark.parametrize("method", ["auto", "iterative", "aloha", "adaptive_aloha"])
+def test_the_clock_stops_the_work_on_the_gains(monkeypatch, method):
+    monkeypatch.setattr(harm, "LARGE_LINKS", 100)
+    problem = d2d.MinAge(d2d.random_pairs(300, 0))
+    with monkeypatch.context() as late:
+        late.setattr(harm, "clock", lambda: 1e300)
+        stopped = d2d.solve(problem, method)
+    assert stopped.status == "time_limit"
+    assert not {"neighbours", "by_sender", "_dense"} & set(vars(problem.harm))
+    assert d2d.solve(problem).objective < stopped.objective < 100

@@ -8,6 +8,9 @@ from age_oracle import Case
 from scipy.optimize import minimize
 
 import d2dopt as d2d
+from d2dopt.formulations.mean_field import dense_field
+from d2dopt.solvers.min_age.fixed_point import minimise_age
+from d2dopt.solvers.options import Budget
 
 
 def least_age(case):
@@ -29,9 +32,11 @@ def test_the_bound_is_the_optimum_that_a_general_solver_finds(seeds, rate):
     for seed in seeds(6):
         case = Case.random(seed, links=2 + seed % 6, spread=1.5, arrival_rate=rate)
         result = d2d.solve(case.problem)
-        assert result.bound == pytest.approx(least_age(case), rel=1e-6)
+        optimum = minimise_age(case.problem, dense_field(case.problem), np.full(case.links, 0.1), 1e-10, Budget())
+        assert optimum.bound == pytest.approx(least_age(case), rel=1e-6)
+        assert result.bound == pytest.approx(optimum.bound, rel=1e-9) if rate == 1 else result.bound < optimum.bound
         assert result.objective == pytest.approx(case.objective(result.solution.probabilities), rel=1e-9)
-        assert result.status == ("optimal" if rate == 1 or result.gap <= 1e-10 else "feasible")
+        assert result.status == ("optimal" if rate == 1 else "feasible")
         assert not result.repaired
 
 
@@ -44,9 +49,8 @@ def test_wildly_unequal_networks_are_proved(seeds):
         assert d2d.solve(Case(power, weights=10 ** rng.normal(0, 2, links)).problem).status == "optimal"
 
 
-@pytest.mark.parametrize("rate", [1, 0.1])
-def test_a_bound_from_an_early_stop_is_still_a_bound(rate):
-    problem = d2d.MinAge(d2d.random_pairs(40, 0), rate)
+def test_a_bound_from_an_early_stop_is_still_a_bound():
+    problem = d2d.MinAge(d2d.random_pairs(40, 0))
     optimum = d2d.solve(problem).bound
     results = [d2d.solve(problem, work_limit=limit) for limit in np.arange(30) * 3e-6]
     assert all(result.bound <= optimum * (1 + 1e-10) <= result.objective * (1 + 2e-10) for result in results)

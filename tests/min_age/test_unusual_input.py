@@ -1,5 +1,6 @@
 """Unusual input gives a right answer or a clear error."""
 
+import json
 import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -9,8 +10,9 @@ import pytest
 from age_oracle import Case
 
 import d2dopt as d2d
+from d2dopt.solvers.methods import FAMILIES
 
-METHODS = ["auto", "iterative", "aloha", "adaptive_aloha"]
+METHODS = list(FAMILIES[d2d.MinAge].methods)
 PAIRS = d2d.random_pairs(3, 0)
 RADIO = {"channel": d2d.PowerLaw(4), "power_dbm": 0, "noise_dbm": -100}
 
@@ -101,6 +103,31 @@ def test_bad_answers_and_options():
             call()
 
 
+@pytest.mark.parametrize("form", ["column", "mask", "tensor"])
+def test_an_answer_or_a_start_may_be_a_column_a_mask_or_a_tensor(form):
+    problem, wanted = d2d.MinAge(PAIRS, age_weight=0), [1.0, 0.0, 1.0]
+    given = np.array(wanted, dtype=bool) if form == "mask" else np.array(wanted)[:, None]
+    if form == "tensor":
+        given = pytest.importorskip("torch").tensor(given, requires_grad=True)
+    result = d2d.solve(problem, lambda _: given)
+    assert result.solution.probabilities.tolist() == d2d.Policy(problem, given).probabilities.tolist() == wanted
+    assert not result.repaired
+    assert json.dumps(result.to_dict())
+    assert d2d.solve(problem, "iterative", start=given, sweeps=0).objective == pytest.approx(result.objective)
+    assert d2d.solve(problem, start=given).objective <= result.objective
+    assert d2d.simulate(problem, given, 100).throughput[1] == 0
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize(("rate", "age_weight"), [(1, 1), (0.05, 1), (1, 0.1), (0.05, 0.1)])
+@pytest.mark.parametrize("limit", ["time_limit", "work_limit"])
+def test_every_method_stops_at_its_limit_with_a_sound_policy(method, rate, age_weight, limit):
+    problem = d2d.MinAge(d2d.random_pairs(200, 0), rate, age_weight)
+    result = d2d.solve(problem, method, **{limit: 0})
+    assert (result.status, result.repairs) == ("time_limit", ())
+    assert result.objective < 5 * d2d.solve(problem).objective
+
+
 def test_two_threads_get_the_answers_of_one():
     problem = d2d.MinAge(d2d.random_pairs(12, 0, side_m=100), 0.2, 0.01)
 
@@ -111,6 +138,7 @@ def test_two_threads_get_the_answers_of_one():
         assert list(pool.map(answer, sorted(METHODS * 2))) == list(map(answer, sorted(METHODS * 2)))
 
 
+@pytest.mark.skipif(not hasattr(signal, "pthread_kill"), reason="needs POSIX signals")
 @pytest.mark.parametrize(
     "run",
     [

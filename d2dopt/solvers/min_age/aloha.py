@@ -3,25 +3,46 @@
 import numpy as np
 
 from d2dopt.compiled import kernel
-from d2dopt.formulations.collapse import Guard
-from d2dopt.formulations.mean_field import whole_field
+from d2dopt.formulations.harm import until
+from d2dopt.formulations.mean_field import fitted_field, sampled_field, scanned_success
 from d2dopt.formulations.min_age import MinAge
+from d2dopt.solvers.min_age.collapse import capped, within, without_deadlock
+from d2dopt.solvers.min_age.fixed_point import SECONDS_PER_ENTRY
+from d2dopt.solvers.min_age.setup import cautious, prepared
 from d2dopt.solvers.options import Options
 from d2dopt.solvers.result import Proposal
 
-_REFINEMENTS = 24  # Golden sections, which leave the probability within about 1e-5.
+# Golden sections. The first number leaves the probability within about 1e-5; the model of congestion is less exact.
+_EXACT_REFINEMENTS, _MODEL_REFINEMENTS = 24, 8
+_CHUNK_ENTRIES = 1 << 22
 
 
 def aloha(problem: MinAge, options: Options) -> Proposal:
     """The best probability common to all links. Below arrival rate 1 it keeps a margin from collapse."""
-    guard = Guard(problem, whole_field(problem, options.threads))
-    return Proposal(guard.capped(np.ones(len(problem.links)), refinements=_REFINEMENTS))
+    budget, links, best, hurried = options.budget, len(problem.links), None, False
+    if prepared(problem, budget):
+        field = first = sampled_field(problem)
+        if problem.harm.large:
+            light = np.full(links, 100 / links)
+            with until(budget.part(0.8).deadline):
+                field = fitted_field(problem, light, scanned_success(problem, light, options.threads))
+            hurried = field is first
+        model = within(budget, problem, field)
+        highest = np.full(links, without_deadlock(model, np.ones(links)).min() if problem.arrival_rate < 1 else 1.0)
+        best = capped(model, highest, 0.0, 1.0, _EXACT_REFINEMENTS if problem.arrival_rate == 1 else _MODEL_REFINEMENTS)
+    return Proposal(cautious(problem) if best is None else best, stopped=best is None or hurried or budget.exhausted)
 
 
 def adaptive_aloha(problem: MinAge, options: Options) -> Proposal:
     """Proportional fairness with full buffers: the maximum of the sum of the logarithms of the throughputs."""
-    probabilities = np.empty(len(problem.links))
-    _write_fair_probabilities(problem.harm.by_sender, probabilities)
+    probabilities, links = cautious(problem), len(problem.links)
+    if not prepared(problem, options.budget, by_sender=True):
+        return Proposal(probabilities, stopped=True)
+    for first in range(0, links, step := max(1, _CHUNK_ENTRIES // links)):
+        if options.budget.exhausted:
+            return Proposal(probabilities, stopped=True)
+        _write_fair_probabilities(rows := problem.harm.by_sender[first : first + step], probabilities[first:])
+        options.budget.spend(10 * SECONDS_PER_ENTRY * rows.size)
     return Proposal(probabilities)
 
 

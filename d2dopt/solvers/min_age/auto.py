@@ -2,23 +2,22 @@
 
 import numpy as np
 
-from d2dopt.formulations.collapse import Guard
-from d2dopt.formulations.mean_field import Field, near_field, success_at
+from d2dopt.formulations.mean_field import Field, activity_at, sampled_field, settled_success, success_at
 from d2dopt.formulations.min_age import MinAge
-from d2dopt.formulations.policy import Policy
 from d2dopt.solvers.min_age.aloha import aloha
+from d2dopt.solvers.min_age.collapse import guarded, within
 from d2dopt.solvers.min_age.far_field import minimise_large_age
-from d2dopt.solvers.min_age.fixed_point import SECONDS_PER_ENTRY, Optimum, Point, minimise_age
+from d2dopt.solvers.min_age.fixed_point import Optimum, Point, minimise_age
 from d2dopt.solvers.min_age.iterative import PAPER_SWEEPS
+from d2dopt.solvers.min_age.setup import cautious, on_useful_links, prepared
 from d2dopt.solvers.min_age.sweeps import Sweeper
-from d2dopt.solvers.min_age.useful import on_useful_links
 from d2dopt.solvers.options import Options
 from d2dopt.solvers.result import Proposal
 
 _POLISH_SWEEPS = 100
 _POLISH_TOL = 1e-5
 _FLOOR_TOL = 1e-5  # Below rate 1, the optimum for full buffers is only a floor for the cap.
-_CAP_GAIN = 1.01  # The stress model overrates congestion, so it must see this much gain to impose a cap.
+_ESTIMATE_TOL = 1e-8  # And the optimum of the mean-field model proves nothing.
 
 
 def auto(problem: MinAge, options: Options) -> Proposal:
@@ -26,26 +25,43 @@ def auto(problem: MinAge, options: Options) -> Proposal:
 
 
 def _solve(problem: MinAge, start: np.ndarray | None, options: Options) -> Proposal:
+    if problem.age_weight < 1:
+        problem.harm.require_matrix()
+    if not prepared(problem, options.budget):
+        return Proposal(cautious(problem) if start is None else start, _bound(problem, 0.0), stopped=True)
     saturated = problem if problem.arrival_rate == 1 else problem.at(arrival_rate=1)
-    searched = _search(saturated, start, options) if problem.age_weight < 1 else None
-    field, tol = near_field(problem), options.tol if problem.arrival_rate == 1 else _FLOOR_TOL
+    field, tol = sampled_field(problem), options.tol if problem.arrival_rate == 1 else _FLOOR_TOL
     optimum = _least_age(saturated, field, _first_activity(problem, field, start), options._replace(tol=tol))
-    safe = proposed = optimum.point.activity  # Whatever the arrival rate, it costs at most `idle_slots` more.
-    if problem.arrival_rate < 1:
-        optimum = _least_age(problem, optimum.field, 1 / (1 / safe + problem.idle_slots / 2), options)
-        free = _probabilities_at(problem, optimum.point)
-        proposed = _guarded(problem, optimum.field, free, safe, options)
-    rivals = [] if start is None else [start]
-    if searched is not None:
-        rivals.append(searched)
-        if problem.arrival_rate < 1:
-            sweeper, floor = Sweeper(problem, options.budget), np.maximum(safe, searched)
-            for origin in (proposed, searched):
-                free = sweeper.descend(origin, _POLISH_SWEEPS, _POLISH_TOL)
-                rivals.append(_guarded(problem, optimum.field, free, floor, options))
-    if rivals:
-        proposed = _best(problem, [proposed, *rivals], options)
-    return Proposal(proposed, _bound(problem, optimum.bound), options.budget.exhausted)
+    safe = [optimum.point.activity]  # Whatever the arrival rate, these cost at most `idle_slots` more.
+    if problem.age_weight < 1 and not options.budget.exhausted:
+        safe.append(_search(saturated, start, options))
+    sound = _guarded_optima(problem, optimum.field, safe, start, options) if problem.arrival_rate < 1 else None
+    if sound:
+        best = _best(problem, optimum.field, sound)
+    else:  # Full buffers are the worst case, so whatever does best under them is safe too.
+        best = _best(saturated, optimum.field, safe if start is None else [*safe, start])
+    return Proposal(best, _bound(problem, optimum.bound if problem is saturated else 0.0), options.budget.exhausted)
+
+
+def _guarded_optima(
+    problem: MinAge, field: Field, safe: list[np.ndarray], start: np.ndarray | None, options: Options
+) -> list[np.ndarray]:
+    """Optima of the mean-field model, kept from collapse: as many as the budget allows."""
+    budget, sound = options.budget, []
+    if budget.exhausted:
+        return []
+    first = 1 / (1 / safe[0] + problem.idle_slots / 2)
+    optimum = _least_age(problem, field, first, options._replace(tol=max(options.tol, _ESTIMATE_TOL)))
+    model = within(budget, problem, optimum.field)
+    if (freshest := guarded(model, _probabilities_at(problem, optimum.point), safe[0])) is None:
+        return []
+    if start is not None:
+        sound.append(guarded(model, start, safe[0]))
+    if len(safe) > 1 and not budget.exhausted:
+        for origin in (freshest, safe[1]):
+            free = Sweeper(problem, budget).descend(origin, _POLISH_SWEEPS, _POLISH_TOL)
+            sound.append(guarded(model, free, np.maximum(*safe)))
+    return [freshest, *safe[1:], *(each for each in sound if each is not None)]
 
 
 def _first_activity(problem: MinAge, field: Field, start: np.ndarray | None) -> np.ndarray:
@@ -71,36 +87,29 @@ def _probabilities_at(problem: MinAge, point: Point) -> np.ndarray:
 
 def _search(saturated: MinAge, start: np.ndarray | None, options: Options) -> np.ndarray:
     """The paper's sweeps, so that the result is never worse than theirs, and then a kick for every link."""
-    sweeper = Sweeper(saturated, options.budget)
-    found = sweeper.descend(aloha(saturated, options).answer, PAPER_SWEEPS, _POLISH_TOL)
-    if start is not None:
-        found = _best(saturated, [found, sweeper.descend(start, PAPER_SWEEPS, _POLISH_TOL)], options)
+    found, budget = aloha(saturated, options).answer, options.budget
+    if not prepared(saturated, budget, by_sender=True):
+        return np.asarray(found)
+    sweeper = Sweeper(saturated, budget)
+    found = sweeper.descend(found, PAPER_SWEEPS, _POLISH_TOL)
+    if start is not None and not budget.exhausted:
+        found = _best(saturated, sweeper.field, [found, sweeper.descend(start, PAPER_SWEEPS, _POLISH_TOL)])
     found = sweeper.kick(found, np.random.default_rng(options.seed).permutation(len(found)))
     return sweeper.descend(found, _POLISH_SWEEPS, _POLISH_TOL)
 
 
-def _guarded(problem: MinAge, field: Field, free: np.ndarray, safe: np.ndarray, options: Options) -> np.ndarray:
-    """`free`, capped against collapse, but for no link under its `safe` probability."""
+def _best(problem: MinAge, field: Field, candidates: list[np.ndarray]) -> np.ndarray:
+    def objective(probabilities: np.ndarray) -> float:
+        success = settled_success(field, probabilities, problem.idle_slots)
+        return problem.objective_at(success * activity_at(probabilities, problem.idle_slots, success))
 
-    def spend(entries: int) -> bool:
-        options.budget.spend(SECONDS_PER_ENTRY * entries)
-        return not options.budget.exhausted
-
-    capped = Guard(problem, field, spend).capped(free, floor=safe, gain=_CAP_GAIN) if spend(0) else safe
-    return capped if spend(0) else safe
-
-
-def _best(problem: MinAge, candidates: list[np.ndarray], options: Options) -> np.ndarray:
-    """The candidate of least objective that does not risk collapse, or else the first."""
-    policies = [Policy(problem, p, threads=options.threads) for p in candidates]
-    ranked = sorted(policies, key=lambda policy: policy.objective)
-    return next((policy for policy in ranked if not policy.collapse_risk), policies[0]).probabilities
+    return min(candidates, key=objective) if len(candidates) > 1 else candidates[0]
 
 
 def _bound(problem: MinAge, least_age: float) -> float:
     """No policy beats the least age, nor the throughput that the links would have without interference."""
     if problem.age_weight == 1 and least_age > 0:
         return least_age
-    alone = 1 / (problem.idle_slots + 1 / problem.clear)
+    alone = problem.solo_throughput
     least_age = max(least_age, problem.mean(1 / alone))
     return problem.age_weight * least_age + (1 - problem.age_weight) / problem.mean(alone)

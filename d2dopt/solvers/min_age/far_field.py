@@ -8,7 +8,7 @@ from contextlib import closing
 
 import numpy as np
 
-from d2dopt.formulations.harm import Blocks
+from d2dopt.formulations.harm import Blocks, until
 from d2dopt.formulations.mean_field import Field, fitted_field, near_field, success_at
 from d2dopt.formulations.min_age import MinAge
 from d2dopt.solvers.min_age.fixed_point import (
@@ -34,7 +34,7 @@ def minimise_large_age(problem: MinAge, field: Field, activity: np.ndarray, opti
             break
         value, lower = value_and_bound(problem.weight, problem.idle_slots, exact)
         bound, activity, field = max(bound, lower), point.activity, _refit(problem, exact)
-        if value - bound <= options.tol * value:
+        if value - bound <= options.tol * value or options.budget.exhausted:
             break
     return Optimum(point, bound, field)
 
@@ -51,13 +51,14 @@ def _scan(problem: MinAge, modelled: Point, options: Options) -> Point | None:
             entries += block.size
         return own.price, entries
 
-    with closing(problem.harm.scan(visit, options.threads)) as stripes:
+    with until(options.budget.deadline), closing(problem.harm.scan(visit, options.threads)) as stripes:
         for charged, entries in stripes:
             if options.budget.exhausted:
                 return None
             options.budget.spend(2 * SECONDS_PER_ENTRY * entries)
             exact.price[:] += charged
-    return exact
+        return exact
+    return None
 
 
 def _refit(problem: MinAge, exact: Point) -> Field:

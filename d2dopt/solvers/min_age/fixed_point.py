@@ -21,6 +21,7 @@ _MEMORY = 3
 _DAMPING = 0.8
 _CHUNK_PASSES = 60
 _MOST_CHUNKS = 50
+_SLOWEST = 12  # A pass over a sparse or huge matrix takes up to this many times its counted work.
 
 # The first passes are in single precision, until the gap or the step is this small: about one pass short of 1e-10.
 _ROUGH_GAP, _ROUGH_STEP, _ROUGH_PASSES = 2e-10, 1e-5, 25
@@ -53,7 +54,8 @@ def minimise_age(problem: MinAge, field: Field, activity: np.ndarray, tol: float
     for chunk in range(_MOST_CHUNKS):
         if chunk == 1:
             rough, pole = _NO_ROUGH, _worst_harm(field)
-        passes = int(max(1, min(_CHUNK_PASSES, budget.left / pass_cost)))
+        in_time = max(2, budget.seconds_left / (_SLOWEST * pass_cost)) if budget.seconds_left > 0 else 1
+        passes = int(max(1, min(_CHUNK_PASSES, budget.work_left / pass_cost, in_time)))
         settings = tol, _DAMPING / (1 + chunk // 2 % 2), passes
         value, new_bound, used = _iterate(*field, rough, problem.weight, problem.idle_slots, pole, best, *settings)
         budget.spend(used * pass_cost)

@@ -5,12 +5,13 @@ objective is convex in ``d``, and each step costs a few passes over one column o
 """
 
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from d2dopt.compiled import inner_kernel, kernel
-from d2dopt.formulations.mean_field import Field, success_at
+from d2dopt.formulations.mean_field import dense_field, success_at
 from d2dopt.formulations.min_age import MinAge
 from d2dopt.solvers.min_age.fixed_point import SECONDS_PER_ENTRY
 from d2dopt.solvers.options import Budget
@@ -18,7 +19,7 @@ from d2dopt.solvers.options import Budget
 _RIVALS = 8
 _KICKED_ON, _KICKED_OFF = 0.9, 0.05
 _MOST_NEWTON_STEPS = 100
-_KICKS_PER_CHUNK = 256
+_CHUNK_WORK = 0.005
 _NEWTON_TOL = 1e-4  # The last step is taken unchecked, which leaves an error of about its square.
 
 
@@ -39,33 +40,39 @@ class Sweeper:
     def __init__(self, problem: MinAge, budget: Budget) -> None:
         self.problem, self.budget = problem, budget
         self.harm_by_sender = problem.harm.by_sender
-        self.field = Field(problem.harm.matrix, None, None, problem.clear)
+        self.field = dense_field(problem)
         self.step_cost = SECONDS_PER_ENTRY * (3 * len(problem.links) + 300)
 
     def descend(self, start: np.ndarray, sweeps: int, tol: float) -> np.ndarray:
         """Sweep over all links, until no activity changes by a share over `tol`."""
+        if self.budget.exhausted:
+            return start
         age_weight, idle_slots = self.problem.age_weight, self.problem.idle_slots
         links = self._links_at(start / (1 + idle_slots * start), start)
         for _ in range(sweeps):
-            if not self._afford(len(start)) or _sweep(self.harm_by_sender, links, age_weight, idle_slots) <= tol:
+            change = 0.0
+            for chunk in self._chunks(np.arange(len(start)), steps_each=1):
+                change = max(change, _sweep(self.harm_by_sender, links, age_weight, idle_slots, chunk))
+            if change <= tol:
                 break
         return links.probability
 
     def kick(self, start: np.ndarray, order: np.ndarray) -> np.ndarray:
         """With full buffers, flip each link of `order`, let its rivals adapt, and keep what helps."""
+        if self.budget.exhausted:
+            return start
         links = self._links_at(start.copy(), start)
-        for first in range(0, len(order), _KICKS_PER_CHUNK):
-            chunk = order[first : first + _KICKS_PER_CHUNK]
-            if not self._afford(len(chunk) * 2 * _RIVALS):
-                break
+        for chunk in self._chunks(order, steps_each=2 * _RIVALS):
             _kick(self.harm_by_sender, self.problem.harm.matrix, links, self.problem.age_weight, chunk)
         return links.probability
 
-    def _afford(self, steps: int) -> bool:
-        if self.budget.exhausted:
-            return False
-        self.budget.spend(steps * self.step_cost)
-        return True
+    def _chunks(self, order: np.ndarray, steps_each: int) -> Iterator[np.ndarray]:
+        """The links of `order`, a few milliseconds' worth at a time, while the budget lasts."""
+        for first in range(0, len(order), size := math.ceil(_CHUNK_WORK / (steps_each * self.step_cost))):
+            if self.budget.exhausted:
+                return
+            self.budget.spend(len(chunk := order[first : first + size]) * steps_each * self.step_cost)
+            yield chunk
 
     def _links_at(self, activity: np.ndarray, probability: np.ndarray) -> _Links:
         ones = np.ones(len(activity))
@@ -74,10 +81,10 @@ class Sweeper:
 
 
 @kernel
-def _sweep(harm_by_sender: np.ndarray, links: _Links, age_weight: float, idle_slots: float) -> float:
+def _sweep(harm_by_sender: np.ndarray, links: _Links, age_weight: float, idle_slots: float, order: np.ndarray) -> float:
     """Returns the largest relative change."""
     change = 0.0
-    for j in range(len(harm_by_sender)):
+    for j in order:
         before = links.activity[j]
         _respond(harm_by_sender, links, j, age_weight, idle_slots)
         if links.activity[j] != before:

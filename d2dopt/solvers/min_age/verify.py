@@ -1,12 +1,13 @@
-"""Checking any proposed policy, and lowering it if it risks collapse."""
+"""Checking any proposed policy, lowering it if it risks collapse, and deciding which bound holds."""
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from d2dopt import checks
 from d2dopt.formulations.min_age import MinAge
 from d2dopt.formulations.policy import Policy
+from d2dopt.solvers.min_age.collapse import guarded
 from d2dopt.solvers.options import Options
 from d2dopt.solvers.result import Proposal, Verified
 
@@ -17,18 +18,35 @@ def verify_policy(problem: MinAge, proposal: Proposal, options: Options) -> Veri
     if clipped := np.count_nonzero(policy.probabilities != proposed):
         repairs.append(f"clipped {clipped} of {len(proposed)} probabilities to between 0 and 1")
     valid = policy.probabilities
-    while policy.backed_off is not None:
-        policy = Policy(problem, policy.backed_off, threads=options.threads)
+    while policy.collapse_risk:
+        lower = cast(np.ndarray, guarded(policy.congestion, policy.probabilities))  # This model has no budget.
+        policy = Policy(problem, lower, threads=options.threads)
     if lowered := np.count_nonzero(policy.probabilities < valid):
         repairs.append(f"lowered {lowered} of {len(proposed)} probabilities, which risked congestion collapse")
     objective, bound = policy.objective, proposal.bound
+    if bound is not None and problem.arrival_rate < 1:
+        bound = _bound_on_the_real_network(policy, options.tol)
     if bound is not None:
         # A bound over a verified policy is wrong, unless by rounding.
         bound = min(float(bound), objective) if bound <= objective * (1 + 1e-9) else None
     return Verified(policy, objective, bound, tuple(repairs))
 
 
+def _bound_on_the_real_network(policy: Policy, tol: float) -> float | None:
+    """Below arrival rate 1 a method's bound holds only in the mean-field model, so this one takes its place.
+
+    The objective is an estimate too. So the bound may meet it only if full buffers, the worst case, would meet it also.
+    """
+    problem = policy.problem
+    bound = problem.objective_at(problem.solo_throughput)
+    if bound < policy.objective * (1 - tol):
+        return bound
+    saturated = Policy(problem.at(arrival_rate=1), policy.probabilities, threads=policy.threads)
+    worst = problem.objective_at(1 / (problem.idle_slots + saturated.age))
+    return bound if bound >= worst * (1 - tol) else None
+
+
 def as_probabilities(problem: MinAge, answer: Any, source: str) -> np.ndarray:
-    """One finite number per link, from a policy, a scalar or an array."""
+    """One finite number per link, from a policy, a scalar, a mask, or a row or a column of numbers."""
     values = checks.finite(source, answer.probabilities if isinstance(answer, Policy) else answer)
-    return checks.one_each(source, values, len(problem.links), "link")
+    return problem.per_link(source, values)

@@ -1,0 +1,142 @@
+"""What the mean-field model misses below arrival rate 1: deadlocks, and links that keep each other's buffers full.
+
+Nothing here simulates, so a large network is treated as a small one is. docs/age-model.md has the equations.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from d2dopt.compiled import kernel
+from d2dopt.formulations.mean_field import Field, activity_at, success_at
+from d2dopt.formulations.min_age import MinAge
+
+CAP_STEP = 1.6  # The ratio between one cap and the next.
+
+_ENOUGH_ESCAPE = 0.05
+_IDLE_MARGIN = 0.9  # Packets are taken to arrive a little faster than they do.
+_TOL = 3e-3
+_MOST_PASSES = 100
+_CHUNK_ENTRIES = 1 << 24
+
+
+@dataclass(frozen=True, eq=False)
+class Congestion:
+    """A model of one problem that errs towards congestion. It serves only to compare policies.
+
+    `spend` is told the work done, in entries of the matrix. Once it returns false, the work stops.
+    """
+
+    problem: MinAge
+    field: Field
+    spend: Callable[[int], bool] = lambda entries: True
+
+    def deadlocked(self, probabilities: np.ndarray, among: np.ndarray) -> np.ndarray:
+        """The largest subset of the links `among` in which, with full buffers, the others all but silence each one.
+
+        Links that would get through are peeled off until none is left that would. Any cycle of jammers remains.
+        """
+        rate = self.problem.arrival_rate
+        least_escape, stuck = min(rate, _ENOUGH_ESCAPE) * (1 - rate), np.where(among, probabilities, 0.0)
+        while visited := np.count_nonzero(stuck):
+            _peel(self.field.harm, self.field.columns, least_escape, stuck)
+            if not self.spend(visited * self.field.harm.shape[1]) or np.count_nonzero(stuck) == visited:
+                break
+        return stuck > 0
+
+    def objective(self, probabilities: np.ndarray) -> float:
+        """The objective of a network that starts with full buffers. At arrival rate 1 it is exact."""
+        if self.problem.arrival_rate == 1:
+            self.spend(self.field.harm.size)
+            return self.objective_at(probabilities, success_at(self.field, probabilities))
+        field, returned = self.field._replace(harm=self.problem.harm.kept.rough), self.problem.harm.rough_returned
+        refill = np.float32(1 / (_IDLE_MARGIN * self.problem.idle_slots))
+        sending, success = probabilities.astype(np.float32), np.zeros(len(probabilities))
+        for _ in range(0, _MOST_PASSES, chunk := min(_MOST_PASSES, max(1, _CHUNK_ENTRIES // returned.size))):
+            needed = _settle_pairs(*field, returned, sending, refill, success, chunk)
+            if not self.spend(2 * (needed or chunk) * returned.size) or needed:
+                break
+        return self.objective_at(probabilities, success)
+
+    def objective_at(self, probabilities: np.ndarray, success: np.ndarray) -> float:
+        """The objective at these chances of success. A silent link's infinite age would hide the others', so is 0."""
+        throughput = success * activity_at(probabilities, self.problem.idle_slots, success)
+        with np.errstate(divide="ignore", over="ignore"):
+            return self.problem.objective_at(throughput, np.where(probabilities > 0, 1 / throughput, 0.0))
+
+    def best_cap(self, probabilities: np.ndarray, floor: np.ndarray, gain: float) -> tuple[float, float]:
+        """The best of a ladder of caps that take no link under its `floor`, and the objective that it gives.
+
+        Unless a cap lowers the objective by the factor `gain`, the cap is infinite and the objective is that target.
+        """
+        best, least = math.inf, self.objective(probabilities) / gain
+        cap, lowest = probabilities[probabilities > floor].max(initial=0.0), max(floor.min(), 1e-100)
+        # Congestion ends at a cliff, so the only reason to stop is a cap that loses even without interference.
+        while cap > lowest and self.spend(0):
+            lower = under_cap(probabilities, cap := max(cap / CAP_STEP, lowest), floor)
+            if self.objective_at(lower, self.problem.clear) >= least:
+                break
+            if (value := self.objective(lower)) < least:
+                best, least = cap, value
+        return best, least
+
+
+def under_cap(probabilities: np.ndarray, cap: float, floor: np.ndarray) -> np.ndarray:
+    return np.minimum(probabilities, np.maximum(cap, floor))
+
+
+@kernel
+def _peel(harm: np.ndarray, columns: np.ndarray | None, least_escape: float, stuck: np.ndarray) -> None:
+    """Zero the probability of each link that escapes the rest. Going both ways unravels a chain in one call."""
+    for step in range(2 * len(harm)):
+        i = min(step, 2 * len(harm) - 1 - step)
+        if stuck[i] > 0:
+            escape = 1.0
+            for k in range(harm.shape[1]):
+                escape *= 1 - harm[i, k] * stuck[k if columns is None else columns[i, k]]
+            if escape >= least_escape:
+                stuck[i] = 0.0
+
+
+@kernel
+def _settle_pairs(
+    harm: np.ndarray, columns: np.ndarray | None, far: np.ndarray | None, clear: np.ndarray, returned: np.ndarray,
+    probabilities: np.ndarray, refill: np.float32, success: np.ndarray, passes: int,
+) -> int:  # fmt: skip
+    """Raise each link's `success` while it holds a packet. Returns the passes needed, or 0 if more are.
+
+    Each interferer's buffer is a chain of two states, which fills at the rate `refill` and empties at its `service`
+    rate. `returned` is the harm in the opposite direction to `harm`.
+    """
+    one, service, empty = np.float32(1), np.empty(len(harm), np.float32), np.empty(harm.shape[1], np.float32)
+    for i in range(len(harm)):
+        service[i] = probabilities[i] * success[i]
+    for done in range(passes):
+        moving, background = False, 0.0
+        if far is not None:
+            for j in range(len(harm)):
+                background += far[1, j] * probabilities[j] * refill / (refill + service[j])
+        for i in range(len(harm)):
+            own, spared = probabilities[i], one
+            usual = own * refill / (refill + service[i])
+            for k in range(harm.shape[1]):
+                # While i holds a packet it sends more than usual, so that j empties more slowly.
+                j = k if columns is None else columns[i, k]
+                emptying = service[j] * (one - returned[i, k] * own)
+                empty[k] = emptying / (emptying + refill * (one - returned[i, k] * usual))
+                spared *= one - harm[i, k] * probabilities[j] * (one - empty[k])
+            alone = clear[i] * (1.0 if far is None else math.exp(-far[0, i] * background))
+            averaged, spared = np.float32(own * alone * spared), one
+            for k in range(harm.shape[1]):
+                # Link i must wait out j's bursts, so it gains less from j's empty slots than their share suggests.
+                hit, full = harm[i, k] * probabilities[k if columns is None else columns[i, k]], one - empty[k]
+                mixing = refill * (one - hit * full) + full * averaged * (one - hit)
+                spared *= one - hit + hit * empty[k] * mixing / (mixing + full * full * averaged * hit)
+            moving |= alone * spared > (1 + _TOL) * success[i]
+            success[i] = alone * spared
+            service[i] = own * success[i]
+        if not moving:
+            return done + 1
+    return 0
