@@ -1,6 +1,10 @@
 """The flags that say which network to solve: a file of the user's, or a random one."""
 
 import argparse
+import ast
+import re
+import shlex
+from collections.abc import Container
 from typing import Any
 
 import d2dopt as d2d
@@ -22,7 +26,7 @@ def _renames(text: str) -> tuple[str, str | None]:
 _CELL, _PAIRS = (flags.KINDS[name].scenario for name in ("max-links", "min-age"))
 _NETWORK: Flags = {
     "devices": flag(_count_or_file, "N|FILE", "so many random devices in a cell; or a survey's table of devices"),
-    "links": flag(_count_or_file, "N|FILE", "so many random pairs; or a table of the wanted links, by name"),
+    "links": flag(_count_or_file, "N|FILE", "so many random pairs; or a table of the links to use, by name"),
 }
 _PHYSICS: Flags = {
     **{name: (_CELL | _PAIRS)[name] for name in ("power_dbm", "noise_dbm", "base_power_dbm", "direct_gain_db")},
@@ -54,9 +58,12 @@ _SURVEY: Flags = {
     "radio_channel": flag(str, "N", "which readings to use, where they are on several channels"),
     "combine": flag(str, "RULE", "for repeated readings: mean (of dBm; the default), mean_mw, median, min or max"),
     "survey_power_dbm": flag(float, "DBM", "what the readings were sent at; needed only to send at another power"),
+    "holds": flag(str, "WHAT", "a matrix's numbers: gain (arrays), rssi_dbm (text), gain_db, loss_db or amplitude"),
     "rows": flag(str, "WHAT", "what a matrix's rows are: receivers or transmitters"),
-    "between": flag(str, "WHAT", "what stored gains are between: devices or links"),
-    "variable": flag(str, "NAME", "the matrix's name in a .mat file"),
+    "between": flag(str, "WHAT", "what a matrix's rows and columns stand for: devices or links"),
+    "variable": flag(str, "NAME", "the matrix's name in a .npz or .mat file"),
+    "index": flag(int, "N", "which matrix of a stack to use, counting from 0"),
+    "stack_axis": flag(str, "WHICH", "the axis that counts a stack's matrices, if its shape is a cube: first or last"),
 }
 _FORMAT: Flags = {
     "columns": flag(_renames, "NAME:HEADING", "another heading, or none to ignore it", nargs="+", action="extend"),
@@ -69,7 +76,7 @@ _ALL = _NETWORK | _PHYSICS | _SURVEY | _FORMAT | _SHAPES
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    about = "devices or links by coordinates, an RSSI survey, or gains in .npy or .mat; without it, a random network"
+    about = "devices or links by coordinates, an RSSI survey, or a matrix of gains; without it, a random network"
     parser.add_argument("file", nargs="?", metavar="FILE", help=about)
     flags.add(parser, "network", _NETWORK | flags.SEED)
     flags.add(
@@ -88,7 +95,7 @@ def load_site(args: argparse.Namespace) -> "d2d.Site":
             if isinstance(options[name], int):
                 raise ValueError(f"beside a FILE, {flags.spelt(name)} takes a table and not a number")
         options["columns"] = dict(args.columns or ())
-        return d2d.read_site(args.file, **options)
+        return _read_file(args.file, options)
     for name in options.keys() & _NETWORK:
         if isinstance(options[name], str):
             raise ValueError(f"{name} must be a whole number unless a FILE is given too, got {options[name]!r}")
@@ -101,6 +108,36 @@ def load_site(args: argparse.Namespace) -> "d2d.Site":
 
 def input_files(args: argparse.Namespace) -> list[str]:
     return [path for path in (args.file, args.devices, args.links) if isinstance(path, str)]
+
+
+def _read_file(path: str, options: dict[str, Any]) -> "d2d.Site":
+    try:
+        return d2d.read_site(path, **options)
+    except ValueError as error:
+        raise ValueError(as_flags(str(error), _ALL | _CHANNEL)) from None
+
+
+_TEXT = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
+_ARGUMENT = re.compile(rf"(?<= )(\w+)=(?:({_TEXT}|{{(?:{_TEXT}|None|[:, ])+}})|d2d\.(\w+)\((\w+)=([\w.]+)\))?")
+
+
+def as_flags(text: str, names: Container[str]) -> str:
+    """A message in which Python's ``rows='receivers'`` or ``columns={'x': 'East'}`` is spelt as a shell takes it."""
+
+    def respelt(match: re.Match[str]) -> str:
+        name, literal, model, setting, number = match.groups()
+        if name not in names:
+            return match[0]
+        if model:
+            word = next(word for word, entry in CHANNELS.items() if model in str(entry))
+            return f"{flags.spelt(name)} {word} {flags.spelt(setting)} {number}"
+        if not literal:
+            return flags.spelt(name) + " " * (text[match.end() : match.end() + 1] not in " ,")
+        value = ast.literal_eval(literal)
+        words = [f"{key}:{heading or ''}" for key, heading in value.items()] if isinstance(value, dict) else [value]
+        return f"{flags.spelt(name)} {shlex.join(words)}"
+
+    return _ARGUMENT.sub(respelt, text)
 
 
 def _channel(args: argparse.Namespace) -> dict[str, Any]:

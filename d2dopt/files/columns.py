@@ -44,24 +44,32 @@ def _at_end(end: str, column: Column) -> Column:
 
 
 COLUMNS = {
-    "name": Column("name devicename nodename sitename | id deviceid nodeid siteid | device node site label | index"),
+    "name": Column(
+        "name devicename nodename sitename | id deviceid nodeid siteid | device node site label "
+        "| mac macaddress macaddr | eui eui64 deveui euiid | hostname serial serialnumber uid uuid | index"
+    ),
     **_PLACE,
     "role": Column("role"),
     "power": Column("power txpower transmitpower ptx", "dBm"),
     "noise": Column("noise noisefloor", "dBm"),
-    **{end: Column(words, " name id node device nodeid deviceid addr mac") for end, words in _ENDS.items()},
+    **{
+        end: Column(words, " name id node device nodeid deviceid addr address mac macaddress eui")
+        for end, words in _ENDS.items()
+    },
     **{f"{end}_{name}": _at_end(end, column) for end in _ENDS for name, column in _PLACE.items()},
     "link": Column("link linkname | linkid | name | id"),
     "weight": Column("weight weights"),
     "threshold": Column("threshold sinrthreshold minsinr requiredsinr targetsinr | sinr", "dB"),
     "demand": Column("demand", "slots"),
     "required": Column("required mustbeon"),
+    "slot": Column("slot"),
     "rssi": Column("rssi meanrssi rssimean avgrssi rssiavg averagerssi | medianrssi rss rxpower signal", "dBm dB"),
+    "pdr": Column("pdr prr deliveryratio packetdeliveryratio deliveryrate successrate | rxcount", " % pct percent"),
     "radio_channel": Column("channel radiochannel chan ch | frequency freq", " id number hz mhz ghz"),
 }
 
 _PER_LINK = ("weight", "threshold", "demand", "required", "power")
-READINGS = Layout("RSSI readings", (("tx", "rx", "rssi"),), ("radio_channel", "power"))
+READINGS = Layout("RSSI readings", (("tx", "rx", "rssi"),), ("radio_channel", "power", "pdr"))
 PLACED_LINKS = Layout(
     "links by coordinates",
     (("tx_x", "tx_y", "rx_x", "rx_y"), ("tx_lat", "tx_lon", "rx_lat", "rx_lon")),
@@ -73,7 +81,7 @@ NAMED_DEVICES = Layout(
     (("name", "x", "y"), ("name", "lat", "lon"), ("name", "role"), ("name", "power"), ("name", "noise")),
     ("role", "power", "noise"),
 )
-NAMED_LINKS = Layout("links", (("tx", "rx"),), _PER_LINK)
+NAMED_LINKS = Layout("links", (("tx", "rx"),), (*_PER_LINK, "slot"))
 
 _OTHER_UNITS = ("km", "cm", "mm", "ft", "feet", "w", "mw", "watts", "dbw", "linear")
 
@@ -90,25 +98,31 @@ class Header:
             self.positions.setdefault(_simplified(cell), []).append(position)
         self.claimed = {_simplified(heading) for heading in renames.values() if heading}
 
-    def key_of(self, layout: Layout) -> tuple[str, ...] | None:
-        return next((key for key in layout.keys if all(map(self._matches, key))), None)
+    def key_of(self, layout: Layout) -> tuple[str, ...]:
+        """The columns by which `layout` fits, if any. Of two kinds of coordinates: the kind the user named, or both."""
+        keys = [key for key in layout.keys if all(map(self.matches, key))]
+        keys = [key for key in keys if key in layout.keys[:2]] or keys[:1]
+        named = [key for key in keys if any(self.has(self.renames.get(name) or "") for name in set(key) - {"name"})]
+        return sum(named or keys, ())
 
     def has(self, heading: str) -> bool:
-        return _simplified(heading) in self.positions
+        return bool(heading) and _simplified(heading) in self.positions
 
     def recognised(self) -> int:
-        return sum(bool(self._matches(name)) for name in COLUMNS)
+        return sum(bool(self.matches(name)) for name in COLUMNS)
 
     def locate(self, layout: Layout) -> dict[str, int]:
         """The position of each column of `layout` that is there."""
         found = {}
-        for name in (*(self.key_of(layout) or ()), *layout.optional):
-            matches = self._matches(name)
+        for name in (*self.key_of(layout), *layout.optional):
+            if name == "threshold" and self._has_achieved_sinr():
+                continue
+            matches = self.matches(name)
             if len(matches) > 1:
                 first, second = (self.cells[position] for position in matches[:2])
                 raise ValueError(
                     f"{self.label}: columns {first!r} and {second!r} could both be {name}; "
-                    f"rename one, or choose with columns={name}:HEADING"
+                    + ("rename one" if _simplified(first) == _simplified(second) else f"pass {naming(name, first)}")
                 )
             if matches:
                 found[name] = matches[0]
@@ -126,10 +140,24 @@ class Header:
                 if positions := self.positions.get(heading + unit):
                     raise ValueError(
                         f"{self.label}: column {self.cells[positions[0]]!r} must be in {column.units.split()[0]}; "
-                        f"convert it, or ignore it with columns={name}:"
+                        f"convert it, or ignore it with {naming(name, None)}"
                     )
 
-    def _matches(self, name: str) -> list[int]:
+    def _has_achieved_sinr(self) -> bool:
+        """A column headed just SINR is a threshold, unless it stands among results, as in a saved schedule."""
+        headings = [self.cells[position] for position in self.matches("threshold")]
+        if "threshold" in self.renames or not headings or _simplified(headings[0]) not in ("sinr", "sinrdb"):
+            return False
+        if self.has("margin_db") and self.has("outage"):
+            return True
+        if any(map(self.has, ("margin", "margin_db", "outage", "slot"))) or self.matches("rssi"):
+            raise ValueError(
+                f"{self.label}: column {headings[0]!r} may be the SINR that was achieved or the one that is needed; "
+                f"pass {naming('threshold', None)} to ignore it, or {naming('threshold', headings[0])}"
+            )
+        return False
+
+    def matches(self, name: str) -> list[int]:
         if name in self.renames:
             heading = self.renames[name]
             if not heading:
@@ -141,6 +169,11 @@ class Header:
             if present := (tier & self.positions.keys()) - self.claimed:
                 return sorted(position for heading in present for position in self.positions[heading])
         return []
+
+
+def naming(name: str, heading: str | None) -> str:
+    """The option that gives a column this heading, or ignores it."""
+    return f"columns={ {name: heading} }"
 
 
 @cache

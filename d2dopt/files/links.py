@@ -1,11 +1,11 @@
-"""What a table says about each wanted link."""
+"""What a table says about each given link."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from d2dopt.files.stations import Stations, is_first
-from d2dopt.files.table import Table
+from d2dopt.files.table import FileTable
 from d2dopt.radio.paths import MAX_PAIRS_IN_RANGE
 
 _YES_NO = dict.fromkeys(("1", "true", "yes", "y", "x"), True) | dict.fromkeys(("", "0", "false", "no", "n"), False)
@@ -20,14 +20,16 @@ class LinkValues(NamedTuple):
     required: np.ndarray | None = None
 
 
-def links_by_name(table: Table, stations: Stations) -> np.ndarray:
+def links_by_name(table: FileTable, stations: Stations) -> np.ndarray:
     """Each row's (sender, receiver), as positions among `stations`."""
     numbers, ends = {name: number for number, name in enumerate(stations.all_names)}, []
-    known = f"is not a device of {stations.label}, whose names are like {stations.name(0)!r}"
     for end, able, verb in (("tx", stations.sends, "send"), ("rx", stations.receives, "receive")):
         words, codes = table.names(end)
         ends.append(np.array([numbers.get(word, -1) for word in words])[codes])
-        table.require(end, ends[-1] >= 0, known)
+        if ends[-1].min() < 0:
+            unknown = words[codes[ends[-1].argmin()]].casefold()
+            like = next((name for name in numbers if name.casefold() == unknown), stations.name(0))
+            table.require(end, ends[-1] >= 0, f"is not a device of {stations.label}, whose names are like {like!r}")
         table.require(end, able[ends[-1]], f"has a role that does not {verb} on a link")
     return np.column_stack(ends)
 
@@ -38,12 +40,12 @@ def links_by_role(stations: Stations) -> np.ndarray | None:
         return None
     senders, receivers = np.flatnonzero(stations.sends), np.flatnonzero(stations.receives)
     if len(senders) * len(receivers) > MAX_PAIRS_IN_RANGE:
-        raise ValueError(f"the roles allow over {MAX_PAIRS_IN_RANGE:,} links; pass the wanted ones as links=FILE")
+        raise ValueError(f"the roles allow over {MAX_PAIRS_IN_RANGE:,} links; list the ones to use as links=FILE")
     links = np.column_stack([np.repeat(senders, len(receivers)), np.tile(receivers, len(senders))])
     return links[links[:, 0] != links[:, 1]]
 
 
-def read_link_values(table: Table, links: np.ndarray) -> LinkValues:
+def read_link_values(table: FileTable, links: np.ndarray) -> LinkValues:
     """An empty weight or demand is 1."""
     table.require("rx", links[:, 0] != links[:, 1], "is the link's sender too")
     table.require("rx", is_first(links[:, 0] * (links.max() + 1) + links[:, 1]), "ends the same link in an earlier row")

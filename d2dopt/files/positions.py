@@ -2,33 +2,63 @@
 
 import numpy as np
 
-from d2dopt.files.table import Table
+from d2dopt.files.table import FileTable
 
 MAX_RADIUS_KM = 1_000  # Within it, a flat map keeps every distance to 0.5%.
 
 
-def read_positions(table: Table, prefixes: tuple[str, ...] = ("",)) -> np.ndarray | None:
+def read_positions(table: FileTable, prefixes: tuple[str, ...] = ("",)) -> np.ndarray | None:
     """Rows of (x, y): the whole table's for each prefix, such as ``tx_``, in turn."""
 
-    def stacked(name: str, limit: float) -> np.ndarray:
-        return np.concatenate([table.numbers(prefix + name, -limit, limit, optional=False) for prefix in prefixes])
+    def read(names: tuple[str, str], limits: tuple[float, float], optional: bool = False) -> np.ndarray:
+        def column(name: str, limit: float) -> np.ndarray:
+            return np.concatenate([table.numbers(end + name, -limit, limit, optional=optional) for end in prefixes])
+
+        return np.column_stack(list(map(column, names, limits)))
+
+    def headings(*names: str) -> dict[str, str]:
+        return {prefix + name: table.columns[prefix + name].heading for prefix in prefixes for name in names}
 
     if prefixes[0] + "x" in table:
-        xy = np.column_stack([stacked("x", 1e9), stacked("y", 1e9)])
+        try:
+            xy = read(("x", "y"), (1e9, 1e9))
+            if prefixes[0] + "lat" in table:
+                _require_same_distances(table.label, xy, read(("lat", "lon"), (90, 360), optional=True))
+        except ValueError as error:
+            if prefixes[0] + "lat" not in table:
+                raise
+            choices = f"columns={headings('lat', 'lon')} or, if they are in metres, columns={headings('x', 'y')}"
+            raise ValueError(f"{error}. Of the two sets of coordinates, choose {choices}") from None
         if _look_like_degrees(xy):
-            x, y = (table.columns[prefixes[0] + name].heading for name in "xy")
+            as_degrees = dict(
+                zip((p + n for p in prefixes for n in ("lon", "lat")), headings("x", "y").values(), strict=True)
+            )
             raise ValueError(
-                f"{table.label}: columns {x!r} and {y!r} span less than 1 m, so they look like degrees. "
-                "Head them lon and lat, or if they are metres move the origin among the devices"
+                f"{table.label}: x and y span less than 1 m, so they look like degrees. If they are, pass "
+                f"columns={as_degrees}; if they are metres, move the origin among the devices"
             )
         return xy
     if prefixes[0] + "lat" not in table:
         return None
-    xy = _projected(stacked("lat", 90), stacked("lon", 360))
+    xy = _projected(*read(("lat", "lon"), (90, 360)).T)
     for prefix, radius in zip(prefixes, np.split(np.hypot(*xy.T), len(prefixes)), strict=True):
         complaint = f"and its longitude are over {MAX_RADIUS_KM:,} km from the middle of the site"
         table.require(prefix + "lat", radius <= MAX_RADIUS_KM * 1e3, complaint)
     return xy
+
+
+def _require_same_distances(label: str, xy: np.ndarray, degrees: np.ndarray) -> None:
+    """To 1% and 1 m, from each station to the first and to the next. The two maps may differ in origin and north."""
+    if (known := ~np.isnan(degrees).any(axis=1)).sum() > 1:
+        flat, geodesic = (
+            np.hypot(*np.concatenate([points - points[0], np.diff(points, axis=0)]).T)
+            for points in (xy[known], _projected(*degrees[known].T))
+        )
+        if not (agree := np.isclose(flat, geodesic, rtol=0.01, atol=1)).all():
+            at = agree.argmin()
+            raise ValueError(
+                f"{label}: a distance is {flat[at]:.1f} by x and y, but {geodesic[at]:.1f} m by lat and lon"
+            )
 
 
 def _look_like_degrees(xy: np.ndarray) -> bool:

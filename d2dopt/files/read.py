@@ -4,34 +4,46 @@ import os
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
+from d2dopt import checks
+from d2dopt.files.arrays import ARRAYS, read_array
 from d2dopt.files.columns import DEVICES, NAMED_DEVICES, NAMED_LINKS, PLACED_LINKS, READINGS
+from d2dopt.files.grids import find_matrix
 from d2dopt.files.links import LinkValues, links_by_name, links_by_role, read_link_values
-from d2dopt.files.matrices import ARRAYS, find_rssi_matrix, read_gains
-from d2dopt.files.networks import Physics, measured_network, placed_network, surveyed_network
+from d2dopt.files.matrices import QUANTITIES, Matrix, as_survey
+from d2dopt.files.networks import Options, placed_network, surveyed_network
 from d2dopt.files.reader import Reader
 from d2dopt.files.sheets import Source
 from d2dopt.files.site import Site
-from d2dopt.files.stations import Stations, read_link_ends, read_stations, sender_powers
-from d2dopt.files.survey import Survey, check_size, read_readings
-from d2dopt.files.table import Table
+from d2dopt.files.stations import Stations, is_first, read_link_ends, read_stations, sender_powers
+from d2dopt.files.survey import RULES, Survey, check_size, from_decibels, read_readings
+from d2dopt.files.table import FileTable, check_spellings
 from d2dopt.radio.channels import ITU1411, Channel
 from d2dopt.radio.network import Network
 
-_SURVEY = "links devices base_power_dbm missing_dbm reciprocal survey_power_dbm sheet"
+_PAIRING, _MATRIX = "links devices base_power_dbm reciprocal", "holds rows between missing_dbm"
 # The options that apply to some kinds of source only. Any other is refused, since it would have no effect.
 _APPLIES = {
-    DEVICES.name: "links channel base_power_dbm height_m sheet",
-    PLACED_LINKS.name: "channel height_m sheet",
-    READINGS.name: f"{_SURVEY} radio_channel combine",
-    "a matrix of RSSI": f"{_SURVEY} rows",
-    "gains between devices": "links devices base_power_dbm rows between variable",
-    "gains between links": "rows between variable",
+    DEVICES.name: "links channel base_power_dbm height_m",
+    PLACED_LINKS.name: "channel height_m",
+    READINGS.name: f"{_PAIRING} missing_dbm survey_power_dbm radio_channel combine",
+    "RSSI between devices": f"{_MATRIX} {_PAIRING} survey_power_dbm",
+    "RSSI between links": f"{_MATRIX} survey_power_dbm",
+    "gains between devices": f"{_MATRIX} {_PAIRING}",
+    "gains between links": _MATRIX,
 }
-_WANTED = "x, y or lat, lon (devices), or tx_x, tx_y, rx_x, rx_y (links), or tx, rx, rssi_dbm (a survey)"
+_CONTAINERS = {"arrays": "variable index stack_axis", "rows of cells": "sheet"}
+_CHOICES = {
+    "holds": tuple(QUANTITIES),
+    "rows": ("receivers", "transmitters"),
+    "between": ("devices", "links"),
+    "stack_axis": ("first", "last"),
+    "combine": RULES,
+    "decimal": (".", ","),
+}
+_LEVELS = ("power_dbm", "noise_dbm", "base_power_dbm", "survey_power_dbm", "missing_dbm", "direct_gain_db")
 
 
 def read_site(
@@ -50,9 +62,12 @@ def read_site(
     survey_power_dbm: float | None = None,
     radio_channel: object = None,
     combine: str | None = None,
+    holds: str | None = None,
     rows: str | None = None,
     between: str | None = None,
     variable: str | None = None,
+    index: int | None = None,
+    stack_axis: str | None = None,
     columns: Mapping[str, str | None] | None = None,
     sheet: str | None = None,
     decimal: str | None = None,
@@ -77,127 +92,160 @@ def read_site(
     columns: other headings, as in ``{"rssi": "Level"}``. ``None`` in place of a heading ignores that column.
     sheet, decimal, encoding: the workbook's sheet, the decimal mark where it is unclear, the encoding if not UTF-8.
     """
-    options = {name: value for name, value in locals().items() if value is not None}
-    reader = Reader(columns or {}, encoding, decimal)
-    physics = Physics(power_dbm, noise_dbm, base_power_dbm, height_m, direct_gain_db)
-    if isinstance(source, (str, os.PathLike)) and Path(source).suffix.lower() in ARRAYS:
-        network, values = _from_gains(reader, Path(source), physics, options)
-    else:
-        sheets = reader.sheets(source, sheet)
-        # A table of links may hold both coordinates and readings; a stated channel shows which are meant.
-        layouts = (READINGS, PLACED_LINKS, DEVICES) if channel is None else (PLACED_LINKS, READINGS, DEVICES)
-        matrix = find_rssi_matrix(sheets, rows) if rows else None
-        table = None if matrix else reader.find(sheets, layouts)
-        if table is not None:
-            _refuse_others(table.label, table.layout.name, options)
-            read = _from_readings if table.layout is READINGS else _from_positions
-            network, values = read(reader, table, physics, options)
-        elif matrix := matrix or find_rssi_matrix(sheets, rows):
-            _refuse_others(matrix.label, "a matrix of RSSI", options)
-            reader.notes.append(f"{matrix.label}: a matrix of RSSI between {len(matrix.names):,} devices")
-            network, values = _from_survey(reader, matrix, physics, options)
-        else:
-            raise reader.not_found(sheets, f"{_WANTED}, or a square matrix with the same names on its top and side")
+    options = Options(**locals())
+    _check_options(options)
+    reader = Reader({} if columns is None else columns, encoding, decimal)
+    network, values = _read(reader, source, options)
     reader.check_renames()
     return Site(network, values, tuple(reader.notes))
 
 
-_Options = dict[str, Any]
 _Read = tuple[Network, LinkValues]
 
 
-def _refuse_others(label: str, kind: str, options: _Options) -> None:
-    for name in options:
-        if name in " ".join(_APPLIES.values()).split() and name not in _APPLIES[kind].split():
+def _read(reader: Reader, source: Source, options: Options) -> _Read:
+    if isinstance(source, (str, os.PathLike)) and Path(source).suffix.lower() in ARRAYS:
+        _refuse_others(str(source), "arrays", options, _CONTAINERS)
+        stored = read_array(Path(source), options.variable, options.index, options.stack_axis)
+        return _from_matrix(reader, stored, "gain", options)
+    sheets = reader.sheets(source, options.sheet)
+    _refuse_others(sheets[0].label, "rows of cells", options, _CONTAINERS)
+    # A table of links may hold both coordinates and readings; a stated channel shows which are meant.
+    layouts = (READINGS, PLACED_LINKS, DEVICES) if options.channel is None else (PLACED_LINKS, READINGS, DEVICES)
+    matrix = find_matrix(sheets, options.holds) if options.rows or options.holds else None
+    if not matrix and (table := reader.find(sheets, layouts)) is not None:
+        _refuse_others(table.label, table.layout.name, options)
+        return (_from_readings if table.layout is READINGS else _from_positions)(reader, table, options)
+    if matrix := matrix or find_matrix(sheets, options.holds):
+        return _from_matrix(reader, matrix, "rssi_dbm", options)
+    likeliest = layouts if options.channel is None else (DEVICES, PLACED_LINKS, READINGS)
+    raise reader.not_found(sheets, likeliest, ", unless it is a square matrix with the same names on its top and side")
+
+
+def _check_options(options: Options) -> None:
+    for name, choices in _CHOICES.items():
+        if (value := getattr(options, name)) not in (None, *choices):
+            raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, got {value!r}")
+    for name in _LEVELS:
+        may_be_silent = name in ("noise_dbm", "missing_dbm")
+        if (value := getattr(options, name)) is not None and not (may_be_silent and np.array_equal(value, -np.inf)):
+            checks.number(name, value, at_least=-300, at_most=0 if name == "missing_dbm" else 300)
+    if options.height_m is not None:
+        checks.number("height_m", options.height_m)
+
+
+def _refuse_others(label: str, kind: str, options: Options, applies: dict[str, str] = _APPLIES) -> None:
+    for name in " ".join(applies.values()).split():
+        if getattr(options, name) is not None and name not in applies[kind].split():
             hint = "; a channel number is radio_channel=N" if (name, kind) == ("channel", READINGS.name) else ""
             raise ValueError(f"{label} holds {kind}, to which {name}= does not apply{hint}")
 
 
-def _from_positions(reader: Reader, table: Table, physics: Physics, options: _Options) -> _Read:
-    if (channel := options.get("channel")) is None:
-        raise ValueError(f"{table.label} holds positions, so state how signals fade with distance: pass channel=MODEL")
+def _from_positions(reader: Reader, table: FileTable, options: Options) -> _Read:
+    if (channel := options.channel) is None:
+        raise ValueError(
+            f"{table.label} holds positions, so state how signals fade with distance: "
+            "pass channel=d2d.PowerLaw(exponent=3) or channel=d2d.ITU1411(frequency_hz=2.4e9), with your own numbers"
+        )
     least_height_m = 0.01 if isinstance(channel, ITU1411) else -1e5
     if table.layout is DEVICES:
-        stations, links, values = _wanted_links(reader, read_stations(table, least_height_m), options)
+        stations, links, values = _given_links(reader, read_stations(table, least_height_m), options)
     else:
         stations, links, values = _with_link_table(table, *read_link_ends(table, least_height_m))
     reader.notes.append(f"channel: {channel!r}")
-    return placed_network(stations, links, channel, physics), values
+    return placed_network(stations, links, channel, options), values
 
 
-def _from_readings(reader: Reader, table: Table, physics: Physics, options: _Options) -> _Read:
-    rule = options.get("combine", "mean")
-    survey = read_readings(table, options.get("radio_channel"), rule)
-    if (pairs := np.isfinite(survey.rssi_dbm).sum()) < len(table):
+def _from_readings(reader: Reader, table: FileTable, options: Options) -> _Read:
+    rule = options.combine or "mean"
+    survey = read_readings(table, options.radio_channel, rule)
+    if (pairs := np.isfinite(survey.level).sum()) < len(table):
         reader.notes.append(f"{pairs:,} pairs heard; repeated readings are combined by their {rule}")
-    return _from_survey(reader, survey, physics, options)
+    np.fill_diagonal(survey.level, 0)
+    return _from_survey(reader, survey, options)
 
 
-def _from_survey(reader: Reader, survey: Survey, physics: Physics, options: _Options) -> _Read:
-    stations = Stations.bare(survey.label, survey.names, len(survey.names))
-    if "devices" in options:
-        stations = read_stations(reader.table(options["devices"], NAMED_DEVICES), 0)
-        survey = _reordered(survey, stations)
-    if options.get("reciprocal"):
-        rssi, power = survey.rssi_dbm, survey.power_dbm
-        np.copyto(rssi, rssi.T + np.nan_to_num(power - power[:, None]), where=np.isnan(rssi))
-    if "links" in options:
-        stations, links, values = _wanted_links(reader, stations, options)
-    else:
-        heard = ~np.isnan(survey.rssi_dbm.T) & stations.sends[:, None] & stations.receives
-        links, values = np.argwhere(heard), LinkValues()
-    missing_dbm, power_dbm = options.get("missing_dbm"), options.get("survey_power_dbm")
-    return surveyed_network(survey, stations, np.asarray(links), physics, missing_dbm, power_dbm), values
-
-
-def _from_gains(reader: Reader, path: Path, physics: Physics, options: _Options) -> _Read:
-    gain = read_gains(path, options.get("variable"), options.get("rows"))
-    # Between links the diagonal holds the wanted signals, so it is not all zero.
-    of_devices = "links" in options or "devices" in options or not (np.nan_to_num(gain.diagonal(), posinf=0) > 0).any()
-    between = options.get("between", "devices" if of_devices else None)
-    if between not in ("devices", "links"):
-        raise ValueError(f"say what the gains of {path} are between: between=devices or between=links")
-    _refuse_others(str(path), f"gains between {between}", options)
-    reader.notes.append(f"{path}: gains between {len(gain):,} {between}")
+def _from_matrix(reader: Reader, matrix: Matrix, assumed: str, options: Options) -> _Read:
+    holds = options.holds or assumed
+    is_survey = options.holds is None and assumed == "rssi_dbm"
+    if options.between is None and (is_survey or options.links is not None or options.devices is not None):
+        options.between = "devices"
+    survey, between = as_survey(matrix, options.holds, assumed, options.rows, options.between), options.between
+    _refuse_others(
+        matrix.label, f"{'RSSI' if holds == 'rssi_dbm' else 'gains'} between {between or 'devices'}", options
+    )
+    reader.notes.append(
+        f"{matrix.label}: {QUANTITIES[holds].meaning}, between {len(survey.level):,} {between or 'devices'}"
+    )
     if between == "links":
-        if physics.power_dbm is None or physics.noise_dbm is None:
-            raise ValueError(f"{path} holds only gains: pass power_dbm=DBM and noise_dbm=DBM")
-        gain[np.diag_indices(len(gain))] *= 10 ** (physics.direct_gain_db / 10)
-        return Network.from_link_gains(gain, power_dbm=physics.power_dbm, noise_dbm=physics.noise_dbm), LinkValues()
-    stations = Stations.bare(str(path), None, len(gain))
-    if "devices" in options:
-        stations = read_stations(reader.table(options["devices"], NAMED_DEVICES), 0)
-        if len(stations.role) != len(gain):
-            raise ValueError(f"{stations.label} must list the {len(gain)} devices of {path}, in order")
-    stations, links, values = _wanted_links(reader, stations, options)
-    return measured_network(stations, links, gain, physics), values
+        links = Stations.bare(survey.label, survey.names, len(survey.level))
+        return surveyed_network(survey, links, None, options), LinkValues()
+    np.fill_diagonal(survey.level, 0)
+    return _from_survey(reader, survey, options)
 
 
-def _wanted_links(
-    reader: Reader, stations: Stations, options: _Options
+def _from_survey(reader: Reader, survey: Survey, options: Options) -> _Read:
+    stations = Stations.bare(survey.label, survey.names, len(survey.level))
+    if options.devices is not None:
+        listed = read_stations(reader.table(options.devices, NAMED_DEVICES), 0)
+        stations, survey = listed, _reordered(survey, stations.all_names, listed)
+    else:
+        check_spellings(survey.label, survey.names or (), "list both in a table of names and roles, as devices=FILE")
+    level, dead = survey.level, np.zeros(survey.level.shape, bool)
+    dead[tuple(survey.dead.T)] = True  # [sender, receiver]
+    if options.reciprocal:
+        dead |= dead.T & np.isnan(level.T)
+        sent_dbm = np.zeros(len(level)) if survey.sent_dbm is None else survey.sent_dbm
+        np.copyto(level, level.T * from_decibels(np.nan_to_num(sent_dbm - sent_dbm[:, None])), where=np.isnan(level))
+    if options.links is not None or (survey.sent_dbm is None and not np.isnan(level).any()):
+        stations, links, values = _given_links(reader, stations, options)
+    else:
+        links, values = np.argwhere((level.T > 0) & ~dead & stations.sends[:, None] & stations.receives), LinkValues()
+    if len(survey.dead) and links is not None:
+        for sender, receiver in links[dead[tuple(links.T)]][:1].tolist():
+            raise ValueError(
+                f"{survey.label}: the link {stations.name(sender)} -> {stations.name(receiver)} delivered no packet. "
+                "Take it out of the links, or ignore delivery ratios with columns={'pdr': None}"
+            )
+        reader.notes.append(f"pairs that delivered no packet, and so interfere but are not links: {dead.sum():,}")
+    return surveyed_network(survey, stations, links, options), values
+
+
+def _given_links(
+    reader: Reader, stations: Stations, options: Options
 ) -> tuple[Stations, np.ndarray | None, LinkValues]:
-    if "links" not in options:
+    if options.links is None:
         return stations, links_by_role(stations), LinkValues()
-    table = reader.table(options["links"], NAMED_LINKS)
-    return _with_link_table(table, stations, links_by_name(table, stations))
+    table = reader.table(options.links, NAMED_LINKS)
+    links = links_by_name(table, stations)
+    if "slot" in table:  # A saved frame lists a link once for each of its slots.
+        once = is_first(links[:, 0] * len(stations.role) + links[:, 1])
+        table, links = table.take(once), links[once]
+    return _with_link_table(table, stations, links)
 
 
 def _with_link_table(
-    table: Table, stations: Stations, links: np.ndarray
+    table: FileTable, stations: Stations, links: np.ndarray
 ) -> tuple[Stations, np.ndarray | None, LinkValues]:
     values = read_link_values(table, links)
     return replace(stations, power_dbm=sender_powers(table, links[:, 0], stations.power_dbm)), links, values
 
 
-def _reordered(survey: Survey, stations: Stations) -> Survey:
-    """The survey among `stations`, some of which it may not have heard at all."""
-    names = stations.all_names
-    check_size(stations.label, len(names))
-    numbers = {name: number for number, name in enumerate(names)}
-    for name in survey.names:
+def _reordered(survey: Survey, names: list[str], stations: Stations) -> Survey:
+    """The survey among `stations`, some of which it may not have heard. A matrix with no names takes theirs."""
+    count, numbers = len(stations.role), {name: number for number, name in enumerate(stations.all_names)}
+    check_size(stations.label, count)
+    is_numbered = survey.sent_dbm is not None and numbers.keys() >= set(names)
+    if survey.names is None and not is_numbered:
+        if count != len(names):
+            raise ValueError(f"{stations.label} must list the {len(names)} devices of {survey.label}, in order")
+        return survey
+    for name in names:
         if name not in numbers:
             raise ValueError(f"{stations.label} has no row for {name!r}, which is in {survey.label}")
-    places = np.array([numbers[name] for name in survey.names])
-    rssi, power = np.full((len(names), len(names)), np.nan), np.full(len(names), np.nan)
-    rssi[np.ix_(places, places)], power[places] = survey.rssi_dbm, survey.power_dbm
-    return Survey(survey.label, names, rssi, power)
+    places = np.array([numbers[name] for name in names])
+    level, sent_dbm = np.where(np.eye(count, dtype=bool), 0, np.nan), np.full(count, np.nan)
+    level[np.ix_(places, places)], sent_dbm[places] = survey.level, survey.sent_dbm
+    return Survey(
+        survey.label, stations.names, level, None if survey.sent_dbm is None else sent_dbm, places[survey.dead]
+    )

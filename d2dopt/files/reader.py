@@ -1,7 +1,8 @@
 """Finding a table in a sheet, under any title, and collecting its rows."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections import defaultdict, deque
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import count, islice
 from operator import itemgetter
@@ -9,9 +10,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from d2dopt.files.columns import COLUMNS, Header, Layout, Renames
+from d2dopt.files.columns import COLUMNS, Header, Layout, Renames, naming
+from d2dopt.files.numerals import readings
 from d2dopt.files.sheets import Row, Sheet, Source, open_sheets, text_of
-from d2dopt.files.table import Cells, Table
+from d2dopt.files.table import Cells, FileTable
+from d2dopt.files.workbook import UNCOMPUTED
 
 HEADER_WITHIN = 200  # Rows.
 _BLOCK = 512  # Rows in hand at once: few enough to stay in the processor's cache.
@@ -35,80 +38,100 @@ class Reader:
     _headers: list[Header] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        if self.decimal not in (None, ".", ","):
-            raise ValueError(f"decimal must be '.' or ',', got {self.decimal!r}")
+        if not isinstance(self.renames, Mapping) or not all(isinstance(h, str | None) for h in self.renames.values()):
+            raise TypeError(f"columns must be a dict of headings, as in {{'rssi': 'Level'}}, got {self.renames!r}")
         for name in self.renames.keys() - COLUMNS.keys():
             raise ValueError(f"columns must map some of {', '.join(COLUMNS)} to headings, got {name!r}")
 
     def sheets(self, source: Source, name: str | None = None) -> list[Sheet]:
         sheets = open_sheets(source, self.encoding)
         named = [sheet for sheet in sheets if name is None or sheet.name == name]
-        if not named:
+        if name is not None and not named:
             names = [sheet.name for sheet in sheets if sheet.name]
             raise ValueError(f"sheet must be one of a workbook's sheets {names or ''}, got {name!r}")
+        if not named:
+            raise ValueError(f"{source} has no worksheet")
         return named
 
-    def find(self, sheets: list[Sheet], layouts: Sequence[Layout], prefer: str | None = None) -> Table | None:
+    def find(self, sheets: list[Sheet], layouts: Sequence[Layout], prefer: str | None = None) -> FileTable | None:
         """The table that has the first of `layouts` that fits. In a workbook, the sheet named `prefer` wins."""
-        found, failures = list[_Found](), []
-        for sheet in sheets:
-            try:
-                found += islice(self._candidates(sheet, layouts), 1)
-            except ValueError as error:  # With the wrong delimiter, quotation marks need not pair up.
-                failures.append(error)
+        found = [
+            _Found(sheet, header, above, layout)
+            for sheet in sheets
+            for above, header, layout in islice(self._candidates(sheet, layouts), 1)
+        ]
         if not found:
-            if failures:
-                raise failures[0]
             return None
         found = [one for one in found if prefer and (one.sheet.name or "").casefold() == prefer] or found
         if len(found) > 1 and found[0].sheet.name:
-            fix = f"name the wanted one {prefer!r}" if prefer else "choose one with sheet=NAME"
+            fix = f"name the right one {prefer!r}" if prefer else f"choose one, as in sheet={found[0].sheet.name!r}"
             raise ValueError(f"{found[0].sheet.label} and sheet {found[1].sheet.name!r} both hold a table: {fix}")
         best = max(found, key=lambda one: (one.sheet.delimiter != " ", one.header.recognised()))
         table = _collect(best, self.decimal)
         self._headers.append(best.header)
-        used = ", ".join(cells.heading for cells in table.columns.values())
-        self.notes.append(f"{table.label}: {len(table):,} rows of {table.layout.name} (columns {used})")
+        used = [cells.heading for cells in table.columns.values()]
+        if others := [cell[:30] for cell in best.header.cells[best.sheet.is_frame :] if cell and cell not in used]:
+            used[-1] += f"; not read: {', '.join(others[:12])}"
+        self.notes.append(f"{table.label}: {len(table):,} rows of {table.layout.name} (columns {', '.join(used)})")
         return table
 
-    def table(self, source: Source, layout: Layout) -> Table:
+    def table(self, source: Source, layout: Layout) -> FileTable:
         """A table that goes with the main one."""
         sheets = self.sheets(source)
         table = self.find(sheets, [layout], prefer=layout.name)
         if table is None:
-            raise self.not_found(sheets, " or ".join(", ".join(key) for key in layout.keys))
+            raise self.not_found(sheets, [layout])
         return table
 
-    def not_found(self, sheets: list[Sheet], wanted: str) -> ValueError:
-        headers = [
-            header for sheet in sheets if sheet.delimiter != " " for header in islice(self._headers_of(sheet), 20)
-        ]
-        best = max(headers, key=lambda header: (header.recognised(), sum(map(bool, header.cells))), default=None)
-        if best is None or not any(best.cells):
-            return ValueError(f"{sheets[0].label} is empty")
+    def not_found(self, sheets: list[Sheet], layouts: Sequence[Layout], otherwise: str = "") -> ValueError:
+        """Why no sheet has one of `layouts`, told from the way of splitting the rows that shows the most."""
+
+        def numbers(header: Header) -> int:
+            return sum(bool(cell and readings(cell)) for cell in header.cells)
+
+        def clarity(sheet: Sheet) -> tuple[int, int, bool, int]:
+            rows = list(islice(self._headers_of(sheet), 20)) or [Header("", [], {})]
+            known = max(map(Header.recognised, rows)) * (sheet.delimiter != " ")
+            return known, max(map(numbers, rows)), sheet.delimiter != " ", max(len(row.cells) for row in rows)
+
+        sheet = max(sheets, key=clarity)
+        rows = [row for row in islice(self._headers_of(sheet), 20) if any(row.cells)]
+        deque(islice(sheet.rows(), HEADER_WITHIN), 0)  # Raises if the text itself is at fault.
+        if not rows:
+            return ValueError(f"{sheet.label} is empty")
+        keys = [key for layout in layouts for key in layout.keys]
+        needed = " or ".join(", ".join(key) for key in keys) + otherwise
+        width = sum(map(bool, rows[-1].cells))
+        headers = [row for row in rows if sheet.is_frame or (not numbers(row) and len(row.cells) >= width)]
+        if not headers:
+            return ValueError(f"{sheet.label}: the header is missing. Add a first row that names the columns {needed}")
+        best = max(headers, key=lambda header: (header.recognised(), sum(map(bool, header.cells))))
         for name in COLUMNS:
             best.refuse_other_units(name)
+        key = max(keys, key=lambda key: sum(bool(best.matches(name)) for name in key))
+        missing = {name: "HEADING" for name in key if not best.matches(name)}
         return ValueError(
-            f"{best.label} needs the columns {wanted}, but has {[cell[:30] for cell in best.cells if cell][:12]}. "
-            "Other headings can be named, as in columns=rssi:Level"
+            f"{sheet.label} needs the columns {needed}, but has {[cell[:30] for cell in best.cells if cell][:12]}. "
+            f"If those are headings, say which is which, as in columns={missing}; if not, add the missing header"
         )
 
     def check_renames(self) -> None:
         """A misspelt heading would otherwise leave its column out in silence."""
         for name, heading in self.renames.items():
             if heading and not any(header.has(heading) for header in self._headers):
-                raise ValueError(f"columns names {heading!r} for {name}, but no table has that heading")
+                raise ValueError(f"{naming(name, heading)} was given, but no table has that heading")
 
-    def _candidates(self, sheet: Sheet, layouts: Sequence[Layout]) -> Iterator[_Found]:
+    def _candidates(self, sheet: Sheet, layouts: Sequence[Layout]) -> Iterator[tuple[int, Header, Layout]]:
         for above, header in enumerate(self._headers_of(sheet)):
-            yield from (_Found(sheet, header, above, layout) for layout in layouts if header.key_of(layout))
+            yield from ((above, header, layout) for layout in layouts if header.key_of(layout))
 
     def _headers_of(self, sheet: Sheet) -> Iterator[Header]:
-        for row in islice(sheet.rows(), 1 if sheet.is_frame else HEADER_WITHIN):
-            yield Header(sheet.label, [text_of(cell) for cell in row], self.renames)
+        with suppress(ValueError):  # With the wrong delimiter, quotation marks need not pair up.
+            for row in islice(sheet.rows(), 1 if sheet.is_frame else HEADER_WITHIN):
+                yield Header(sheet.label, [text_of(cell) for cell in row], self.renames)
 
 
-def _collect(found: _Found, decimal: str | None) -> Table:
+def _collect(found: _Found, decimal: str | None) -> FileTable:
     sheet, header, above, layout = found
     positions = header.locate(layout)
     codes_of = {name: defaultdict[Any, int](count().__next__) for name in positions}
@@ -118,7 +141,7 @@ def _collect(found: _Found, decimal: str | None) -> Table:
     while block := list(islice(rows, _BLOCK)):
         numbers: Sequence[int] = range(first, first + len(block))
         first += len(block)
-        if not _is_regular(block, header, max(positions[name] for name in header.key_of(layout) or ())):
+        if not _is_regular(block, header, max(positions[name] for name in header.key_of(layout))):
             numbers, block = _data_rows(sheet, header, numbers, block)
         row_numbers.extend(numbers)
         for name, position in positions.items():
@@ -129,7 +152,11 @@ def _collect(found: _Found, decimal: str | None) -> Table:
         name: Cells(header.cells[position], list(codes_of[name]), np.array(codes[name]))
         for name, position in positions.items()
     }
-    return Table(sheet.label, layout, columns, np.array(row_numbers), sheet.delimiter, decimal)
+    table = FileTable(sheet.label, layout, columns, np.array(row_numbers), sheet.delimiter, decimal)
+    for name, cells in columns.items():
+        computed = cells.codes != codes_of[name].get(UNCOMPUTED, -1)
+        table.require(name, computed, "cannot be read: open the workbook in a spreadsheet program and save it again")
+    return table
 
 
 def _is_regular(rows: list[Row], header: Header, key: int) -> bool:
@@ -152,10 +179,9 @@ def _data_rows(sheet: Sheet, header: Header, numbers: Sequence[int], rows: list[
         if texts[0].startswith("#") and (len(texts) != len(header.cells) or not any(texts[1:])):
             continue
         if sheet.delimiter and (any(texts[width:]) or (sheet.delimiter == " " and len(texts) < width)):
-            raise ValueError(
-                f"{sheet.label}, row {number}: {len(texts)} cells under a header of {width}; "
-                f"a cell that holds {sheet.delimiter!r} needs quotation marks"
-            )
+            quote = f"a cell that holds {sheet.delimiter!r} needs quotation marks"
+            advice = "write NA for an empty cell" if len(texts) < width else quote
+            raise ValueError(f"{sheet.label}, row {number}: {len(texts)} cells under a header of {width}; {advice}")
         kept.append(number)
         data.append([*row, *[""] * (width - len(row))])
     return kept, data

@@ -4,6 +4,9 @@ import csv
 import gzip
 import io
 import os
+import pickle
+import subprocess
+import sys
 import unicodedata
 import zlib
 from collections.abc import Callable, Iterator, Sequence
@@ -12,9 +15,19 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from d2dopt.files import workbook
+
 MAX_BYTES = 1 << 30
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 DELIMITERS = (",", ";", "\t", "|", " ")
+READABLE = "delimited text such as CSV (gzipped or not), workbooks, and matrices in .npy, .npz or .mat files"
+_UNREADABLE = {
+    "JSON": ".json .geojson .jsonl .ndjson",
+    "XML": ".xml .kml .kmz .gpx .graphml .html",
+    "YAML": ".yaml .yml",
+    "HDF5": ".h5 .hdf5",
+    "this format": ".parquet .feather .arrow .pkl .pickle .pt .pth .safetensors .zip .bz2 .xz .shp .gpkg .db .pdf",
+}
 
 Source = Any  # A path or a pandas DataFrame.
 Row = Sequence[Any]
@@ -43,7 +56,12 @@ def open_sheets(source: Source, encoding: str | None) -> list[Sheet]:
         raise _too_large(path)
     if path.suffix.lower() in WORKBOOKS:
         return _workbook_sheets(path)
+    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+    for name in (name for name, suffixes in _UNREADABLE.items() if suffix in suffixes.split()):
+        raise ValueError(f"{path}: {name} is not read. What is read: {READABLE}")
     data = _read_bytes(path)
+    if data[:99].lstrip().startswith((b"{", b"[")) and data[-99:].rstrip().endswith((b"}", b"]")):
+        raise ValueError(f"{path}: JSON is not read. What is read: {READABLE}")
     return [Sheet(str(path), partial(_text_rows, path, data, encoding, mark), mark) for mark in DELIMITERS]
 
 
@@ -86,8 +104,9 @@ def _text_rows(path: Path, data: bytes, encoding: str | None, delimiter: str) ->
             yield row
     except UnicodeError:
         raise ValueError(
-            f"{path} is not {encoding or 'UTF-8'} text: save it as CSV UTF-8, or pass its encoding, such as "
-            "encoding=cp1252 for Excel's plain CSV or encoding=utf-16 for its Unicode text"
+            f"{path} is not {encoding or 'UTF-8'} text. If it is text, save it as CSV UTF-8 or pass its encoding, such "
+            "as encoding='cp1252' for Excel's plain CSV or encoding='utf-16' for its Unicode text. If not, its name "
+            f"must end as its format's do. What is read: {READABLE}"
         ) from None
     except LookupError:
         raise ValueError(f"encoding must name a text encoding, got {encoding!r}") from None
@@ -96,23 +115,12 @@ def _text_rows(path: Path, data: bytes, encoding: str | None, delimiter: str) ->
 
 
 def _workbook_sheets(path: Path) -> list[Sheet]:
-    from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum
-
-    try:
-        with CalamineWorkbook.from_path(path) as book:
-            names = [sheet.name for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
-            grids = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in names}
-    except CalamineError as error:
-        raise ValueError(f"{path} cannot be read as a workbook: {error}") from None
-    return [Sheet(f"{path}, sheet {name!r}", partial(_grid_rows, grid), name=name) for name, grid in grids.items()]
-
-
-def _grid_rows(grid: Any) -> Iterator[Row]:
-    from python_calamine import CellError
-
-    # An error such as #REF! must not pass for an empty cell.
-    for row in grid.iter_rows(preserve_errors=True) if grid.height else ():
-        yield [cell.value if type(cell) is CellError else cell for cell in row]
+    done = subprocess.run([sys.executable, "-P", workbook.__file__, path.absolute()], capture_output=True, check=False)
+    if done.returncode:
+        cause = done.stderr.decode(errors="replace").strip().splitlines() or ["it is damaged or too large"]
+        raise ValueError(f"{path} cannot be read as a workbook: {cause[0][:200]}")
+    grids = pickle.loads(done.stdout)
+    return [Sheet(f"{path}, sheet {name!r}", rows.__iter__, name=name) for name, rows in grids.items()]
 
 
 def _frame_rows(frame: Any) -> Iterator[Row]:

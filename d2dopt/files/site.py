@@ -1,6 +1,6 @@
 """A user's network, with what its tables say about each link."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,6 +12,8 @@ from d2dopt.files.links import LinkValues
 from d2dopt.formulations.max_links import MaxLinks
 from d2dopt.formulations.min_age import MinAge
 from d2dopt.radio.network import Network
+
+_SHARED = {"weights": None, "sinr_db": None}
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,16 +37,29 @@ class Site:
         self, sinr_db: ArrayLike = MaxLinks.sinr_db, *, required: Iterable[tuple[object, object]] = (), **options: Any
     ) -> MaxLinks:
         """`required` holds (sender, receiver) names."""
-        rows = [self.network.link(*ends) for ends in required]
-        if self.values.required is not None:
-            rows += np.asarray(self.network.links)[self.values.required].tolist()
-        return MaxLinks(self.network, required=rows or None, **self._per_link(sinr_db) | options)
+        return MaxLinks(
+            self.network,
+            **self.settings(_SHARED | {"required": None}, options | {"sinr_db": sinr_db, "required": required}),
+        )
 
     def min_age(self, sinr_db: ArrayLike = MinAge.sinr_db, **options: Any) -> MinAge:
-        return MinAge(self.network, **self._per_link(sinr_db) | options)
+        return MinAge(self.network, **self.settings(_SHARED, options | {"sinr_db": sinr_db}))
 
-    def _per_link(self, sinr_db: ArrayLike) -> dict[str, Any]:
-        if (listed := self.values.sinr_db) is not None:
-            otherwise = checks.one_each("sinr_db", checks.floats("sinr_db", sinr_db), len(listed), "link")
-            sinr_db = np.where(np.isnan(listed), otherwise, listed)
-        return {"sinr_db": sinr_db, "weights": self.values.weights}
+    def settings(self, defaults: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
+        listed = {
+            name: column for name, column in self.values._asdict().items() if name in defaults and column is not None
+        }
+        if "demand" in listed and "demand" in given:
+            raise ValueError(
+                "the table gives each link's demand: leave out demand=, or ignore it with columns={'demand': None}"
+            )
+        settings = listed | dict(given)
+        if "sinr_db" in listed:
+            otherwise = checks.floats("sinr_db", given.get("sinr_db", defaults["sinr_db"]))
+            otherwise = checks.one_each("sinr_db", otherwise, len(listed["sinr_db"]), "link")
+            settings["sinr_db"] = np.where(np.isnan(listed["sinr_db"]), otherwise, listed["sinr_db"])
+        if "required" in settings:
+            rows = [self.network.link(*ends) for ends in given.get("required", ())]
+            rows += np.asarray(self.network.links)[listed["required"]].tolist() if "required" in listed else []
+            settings["required"] = rows or None
+        return settings

@@ -6,7 +6,7 @@ from enum import IntEnum
 import numpy as np
 
 from d2dopt.files.positions import read_positions
-from d2dopt.files.table import Table
+from d2dopt.files.table import FileTable, check_spellings
 
 
 class Role(IntEnum):
@@ -62,18 +62,17 @@ class Stations:
         return (self.role == Role.DEVICE) | (self.role == Role.RECEIVER)
 
 
-def read_stations(table: Table, least_height_m: float) -> Stations:
+def read_stations(table: FileTable, least_height_m: float) -> Stations:
     """From a table with one row per station."""
     names, role = None, np.zeros(len(table), int)
     if "name" in table:
         names, codes = table.names("name")
-        table.require("name", is_first(codes), "is the name of an earlier row too")
+        table.require("name", is_first(codes), "is the name of an earlier row too; columns={'name': None} numbers rows")
     if "role" in table:
-        role = table.choices(
-            "role",
-            _ROLES,
-            "is not device, sender, receiver, base station or cellular user; columns=role: ignores roles",
+        complaint = (
+            "is not device, sender, receiver, base station or cellular user; columns={'role': None} ignores roles"
         )
+        role = table.choices("role", _ROLES, complaint)
         table.require("role", np.cumsum(role == Role.BASE_STATION) <= 1, "is a second base station; one is the most")
     height = table.numbers("height", least_height_m, 1e5) if "height" in table else None
     return Stations(
@@ -81,7 +80,7 @@ def read_stations(table: Table, least_height_m: float) -> Stations:
     )
 
 
-def read_link_ends(table: Table, least_height_m: float) -> tuple[Stations, np.ndarray]:
+def read_link_ends(table: FileTable, least_height_m: float) -> tuple[Stations, np.ndarray]:
     """From a table with the coordinates of both ends of a link in each row: the stations, and the links.
 
     Ends with one name are one device. Without names, link ``i`` is devices ``i`` and ``N + i``.
@@ -91,6 +90,7 @@ def read_link_ends(table: Table, least_height_m: float) -> tuple[Stations, np.nd
     if "tx" in table and "rx" in table:
         ends = [words[code] for words, codes in map(table.names, ("tx", "rx")) for code in codes.tolist()]
         numbers = {name: number for number, name in enumerate(dict.fromkeys(ends))}
+        check_spellings(table.label, numbers, "give them names that differ more")
         names, station = list(numbers), np.array([numbers[name] for name in ends])
     elif "link" in table:
         words, codes = table.names("link")
@@ -116,7 +116,7 @@ def read_link_ends(table: Table, least_height_m: float) -> tuple[Stations, np.nd
     return stations, station.reshape(2, pairs).T
 
 
-def sender_powers(table: Table, senders: np.ndarray, known_dbm: np.ndarray) -> np.ndarray:
+def sender_powers(table: FileTable, senders: np.ndarray, known_dbm: np.ndarray) -> np.ndarray:
     """`known_dbm`, with the powers that a table of links or readings gives to each row's sender."""
     merged, agree = merge(senders, _level(table, "power"), known_dbm)
     table.require("power", agree, "differs from a power given elsewhere for the same sender")
@@ -139,5 +139,5 @@ def is_first(keys: np.ndarray) -> np.ndarray:
     return first
 
 
-def _level(table: Table, name: str) -> np.ndarray:
-    return table.numbers(name, -300, 300)
+def _level(table: FileTable, name: str) -> np.ndarray:
+    return table.numbers(name, -np.inf if name == "noise" else -300, 300)

@@ -6,48 +6,61 @@ from typing import NamedTuple
 import numpy as np
 
 from d2dopt.files.stations import sender_powers
-from d2dopt.files.table import Table
+from d2dopt.files.table import FileTable
 
 MAX_SURVEY_DEVICES = 10_000
 RULES = ("mean", "mean_mw", "median", "min", "max")
 
-# Past these, a reading is a marker for "not heard" or has lost its minus sign. So is exactly 0.
-LOWEST_DBM, HIGHEST_DBM = -300, 30
-NO_READING = "is not a reading in dBm; leave the cell empty where nothing was heard"
-
 
 class Survey(NamedTuple):
+    """Readings in milliwatts, or gains if `sent_dbm` is ``None``."""
+
     label: str
-    names: list[str]
-    rssi_dbm: np.ndarray  # [receiver, transmitter], and NaN where there is no reading.
-    power_dbm: np.ndarray  # What each device sent at, or NaN.
+    names: list[str] | None
+    level: np.ndarray  # [receiver, transmitter], and NaN where nothing was heard.
+    sent_dbm: np.ndarray | None  # What each device sent at, or NaN.
+    dead: np.ndarray = np.empty((0, 2), int)  # The (sender, receiver) rows that were seen to deliver no packet.
 
 
-def read_readings(table: Table, radio_channel: object, combine: str) -> Survey:
+def read_readings(table: FileTable, radio_channel: object, combine: str) -> Survey:
     """From rows of sender, receiver and RSSI."""
-    if combine not in RULES:
-        raise ValueError(f"combine must be one of {', '.join(RULES)}, got {combine!r}")
     ends = [table.names(end) for end in ("tx", "rx")]
     names = sorted({name for words, _ in ends for name in words}, key=_natural)
     check_size(table.label, len(names))
     numbers = {name: number for number, name in enumerate(names)}
     senders, receivers = (np.array([numbers[word] for word in words])[codes] for words, codes in ends)
-    wanted = _on_channel(table, radio_channel) & (senders != receivers)
-    table, senders, receivers = table.take(wanted), senders[wanted], receivers[wanted]
+    chosen = _on_channel(table, radio_channel) & (senders != receivers)
+    table, senders, receivers = table.take(chosen), senders[chosen], receivers[chosen]
 
     dbm = table.numbers("rssi", -np.inf, np.inf)
-    table.require("rssi", is_reading(dbm), NO_READING)
-    heard = ~np.isnan(dbm)
-    rssi = np.full((len(names), len(names)), np.nan)
-    if not heard.any():
+    complaint = "is not a reading in dBm; leave the cell empty where nothing was heard"
+    table.require("rssi", is_reading(dbm) | np.isnan(dbm), complaint)
+    if not (heard := ~np.isnan(dbm)).any():
         raise ValueError(f"{table.label} has no reading between two devices")
-    pairs, combined = _combined((receivers * len(names) + senders)[heard], dbm[heard], combine)
-    rssi.flat[pairs] = combined
-    return Survey(table.label, names, rssi, sender_powers(table, senders, np.full(len(names), np.nan)))
+    if not looks_like_rssi(dbm[heard]):
+        table.require("rssi", ~heard | (dbm < -1), "is not a reading in dBm, which is usually far below 0")
+    level, pairs = np.full((len(names), len(names)), np.nan), receivers * len(names) + senders
+    distinct, combined = _combined(pairs[heard], dbm[heard], combine)
+    level.flat[distinct] = from_decibels(combined)
+    delivered = table.numbers("pdr", 0, np.inf)
+    dead = pairs[delivered == 0]
+    dead = np.unique(dead[~np.isin(dead, pairs[delivered > 0])])
+    sent_dbm = sender_powers(table, senders, np.full(len(names), np.nan))
+    return Survey(table.label, names, level, sent_dbm, np.column_stack([dead % len(names), dead // len(names)]))
 
 
 def is_reading(dbm: np.ndarray) -> np.ndarray:
-    return np.isnan(dbm) | ((dbm >= LOWEST_DBM) & (dbm <= HIGHEST_DBM) & (dbm != 0))
+    """Any other value is a marker for "not heard", or has lost its minus sign."""
+    return ((dbm >= -300) & (dbm <= 30) & (dbm != 0)) | (dbm == -np.inf)
+
+
+def looks_like_rssi(dbm: np.ndarray) -> bool:
+    """Ratios, linear gains and SNRs in dB can each pass for a strong reading, but not most of a survey."""
+    return bool(2 * np.count_nonzero(dbm < -1) >= dbm.size)
+
+
+def from_decibels(level: np.ndarray) -> np.ndarray:
+    return np.asarray(np.exp(level * (np.log(10) / 10)))
 
 
 def check_size(label: str, devices: int) -> None:
@@ -55,10 +68,10 @@ def check_size(label: str, devices: int) -> None:
         raise ValueError(f"{label} has {devices:,} devices, and measured gains may have {MAX_SURVEY_DEVICES:,} at most")
 
 
-def _on_channel(table: Table, radio_channel: object) -> np.ndarray:
+def _on_channel(table: FileTable, radio_channel: object) -> np.ndarray:
     if "radio_channel" not in table:
         if radio_channel is not None:
-            raise ValueError(f"{table.label} has no channel column: leave out radio_channel={radio_channel}")
+            raise ValueError(f"{table.label} has no channel column: leave out radio_channel={radio_channel!r}")
         return np.ones(len(table), bool)
     words, codes = table.words("radio_channel")
     channels = [_channel_key(word) for word in words]
@@ -69,7 +82,7 @@ def _on_channel(table: Table, radio_channel: object) -> np.ndarray:
         shown = ", ".join(channel or "(empty)" for channel in listed[:40])
         raise ValueError(
             f"{table.label}, column {table.columns['radio_channel'].heading!r}: the readings are on the channels "
-            f"{shown}; choose one, as in radio_channel={listed[-1]}"
+            f"{shown}; choose one, as in radio_channel={listed[-1] if listed[-1].isdigit() else repr(listed[-1])}"
         )
     return (np.array(channels) == _channel_key(str(radio_channel)))[codes]
 

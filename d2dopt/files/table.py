@@ -3,6 +3,7 @@
 import math
 import re
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import count
@@ -17,6 +18,7 @@ from d2dopt.files.sheets import text_of
 _LARGE = re.compile(r"(.x_)?[xy]|weight|demand")  # The columns whose values may reach the thousands.
 _GUARDED = re.compile(r"^'(?=[=+\-@])")  # How `save` keeps a name from being run as a formula.
 _WHOLE = re.compile(r"^(\d+)[.,]0$")  # One empty cell makes pandas write a whole column of ids this way.
+_SEPARATORS = re.compile(r"(?<=[^\W\d])[\s_:-]+|[\s_:-]+(?=[^\W\d])")  # Between digits they matter: 1-11 and 11-1.
 _TOTALS = re.compile(r"(grand )?(totals?|sum|mean|average):?", re.IGNORECASE)
 
 
@@ -29,7 +31,7 @@ class Cells(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class FileTable:
     label: str
     layout: Layout
     columns: dict[str, Cells]
@@ -43,7 +45,7 @@ class Table:
     def __contains__(self, name: str) -> bool:
         return name in self.columns
 
-    def take(self, rows: np.ndarray) -> "Table":
+    def take(self, rows: np.ndarray) -> "FileTable":
         columns = {name: cells._replace(codes=cells.codes[rows]) for name, cells in self.columns.items()}
         return replace(self, columns=columns, row_numbers=self.row_numbers[rows])
 
@@ -85,10 +87,10 @@ class Table:
         """The column's values. An empty cell is NaN, as is every cell of a column that is not there."""
         if name not in self:
             return np.full(len(self), np.nan)
-        cells, unit = self.columns[name], COLUMNS[name].units.split()[:1]
+        cells, unit = self.columns[name], COLUMNS[name].units.split(" ")[:1]
         values = self._parse(name)[cells.codes]
         valid = (values >= low) & (values <= high)
-        self.require(name, valid | np.isnan(values), " ".join([f"is not between {low:g} and {high:g}", *unit]))
+        self.require(name, valid | np.isnan(values), " ".join([f"is not between {low:g} and {high:g}", *unit]).strip())
         if not optional:
             self.require(name, valid, "is not a number")
         return values
@@ -103,7 +105,7 @@ class Table:
         unclear = np.array([len(values) == 2 and abs(values["."] - values[","]) > 0 for values in fits])
         mark = (self.decimal or self._proved_mark or self._usual_mark(cells, unclear)) if unclear.any() else "."
         if mark is None:
-            self.require(name, ~unclear[cells.codes], "may have decimals or thousands: pass decimal=. or decimal=,")
+            self.require(name, ~unclear[cells.codes], "may have decimals or thousands: pass decimal='.' or decimal=','")
         return np.array([values[mark] if mark in values else next(iter(values.values()), math.nan) for values in fits])
 
     def _parse_plain(self, distinct: list[Any], large: bool) -> np.ndarray | None:
@@ -113,7 +115,7 @@ class Table:
                 return np.array([float(c.replace(",", ".") or "nan") if type(c) is str else c for c in distinct], float)
             may_group_by_points = self.decimal == "," or self.delimiter in (";", "\t")
             return None if may_group_by_points else np.array(distinct, float)
-        except (ValueError, TypeError):
+        except (ValueError, TypeError, OverflowError):
             return None
 
     @cached_property
@@ -129,6 +131,17 @@ class Table:
             return ","
         # Beside semicolons, 950 and 1.200 may well be whole numbers.
         return "." if marks == {"."} and (self.delimiter != ";" or unclear.all()) else None
+
+
+def check_spellings(label: str, names: Iterable[str], advice: str) -> None:
+    """Where rows mention devices that nothing lists, ``GW`` and ``gw`` would become two radios."""
+    seen: dict[str, str] = {}
+    for name in names:
+        key = name.lstrip("0") if name.isdigit() else re.sub(r"[\s_:-]+", " ", _SEPARATORS.sub("", name.casefold()))
+        if seen.setdefault(key, name) != name:
+            raise ValueError(
+                f"{label} has both {seen[key]!r} and {name!r}. Spell one device one way; if they are two, {advice}"
+            )
 
 
 def device_name(cell: Any) -> str:

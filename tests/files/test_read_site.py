@@ -189,12 +189,17 @@ def test_stored_gains(tmp_path, file):
             == gain.tolist()
         )
         assert heard_dbm(d2d.read_site(tmp_path / name, rows=rows, between="devices", **radio).network, 0, 1) == -70
-        for options, message in [({}, "say what its rows are"), ({"rows": rows}, "between=devices or between=links")]:
+        for options, message in [({}, "say what its rows are"), ({"rows": rows}, "between=.links")]:
             with pytest.raises(ValueError, match=message):
                 d2d.read_site(tmp_path / name, **options, **radio)
         with pytest.raises(ValueError, match="cannot be read"):
             d2d.read_site(file(b"not an array" * 20, name), **radio)
-    for stored, message in [(-gain, "row 0, column 1"), (gain * 1j, "complex"), (gain[0], "square"), ([None], "NumPy")]:
+    for stored, message in [
+        (gain - 1e-8, "row 0, column 1"),
+        (gain * 1j, "complex"),
+        (gain[0], "square"),
+        ([None], "numbers"),
+    ]:
         np.save(tmp_path / "g.npy", stored)
         with pytest.raises(ValueError, match=message):
             d2d.read_site(tmp_path / "g.npy", **radio)
@@ -229,7 +234,7 @@ def test_stored_gains(tmp_path, file):
         ("x,y\n", PLACED, "no rows"),
         ("", PLACED, "is empty"),
         ("a,b\n1,2\n", PLACED, r"but has \['a', 'b'\]"),
-        (DEVICES.encode("cp1252"), PLACED, "encoding=cp1252"),
+        (DEVICES.encode("cp1252"), PLACED, "encoding='cp1252'"),
         (READINGS, {"noise_dbm": -95} | {"reciprocal": True}, "2 of the 6 ordered pairs have no reading"),
         (READINGS, HEARD | {"power_dbm": 20}, "survey_power_dbm="),
         ("tx,rx,ch,rssi\na,b,11,-60\na,b,12,-70\n", HEARD, "channels 11, 12; choose one"),
