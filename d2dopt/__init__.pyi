@@ -1,5 +1,8 @@
 from . import datasets as datasets
 from . import plot as plot
+from .catalogue.entries import Parameter as Parameter
+from .catalogue.entries import ProblemKind as ProblemKind
+from .catalogue.problems import kind_of as kind_of
 from .comparison.compare import compare as compare
 from .comparison.summary import summarise as summarise
 from .files.read import read_site as read_site
@@ -27,9 +30,11 @@ from .solvers.explain import explain as explain
 from .solvers.frame.frame import Frame as Frame
 from .solvers.frame.solve import solve_frame as solve_frame
 from .solvers.pareto import pareto_front as pareto_front
+from .solvers.result import Proposal as Proposal
 from .solvers.result import Result as Result
 from .solvers.result import SolverError as SolverError
 from .solvers.result import Status as Status
+from .solvers.result import Verified as Verified
 from .solvers.solve import solve as solve
 
 __version__: str

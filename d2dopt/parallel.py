@@ -1,5 +1,6 @@
 """Running one function over many items: in worker processes, on any `Executor`, or on a Dask cluster."""
 
+import atexit
 import faulthandler
 import gc
 import os
@@ -24,6 +25,8 @@ MAX_WORKERS = 10_000
 
 _ASSUMED_WORKERS = 32  # For an executor, which has no public way to tell.
 _HELD_RESULTS = 64  # How far the others may run ahead of one slow item.
+_GRACE_SECONDS = 0.5  # For a worker to finish its item, once the run has stopped.
+_EXIT_SECONDS = 5.0  # For it to exit, which a thread that the user's function left running could prevent.
 _ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
 
 _installed: "_Portable | None" = None  # In one of our own workers, the function that it runs.
@@ -176,17 +179,26 @@ class _Processes:
         self._function = _Packed(*function.packed)
         self._threads = ThreadPoolExecutor(count)
         self._pools: dict[int, Executor] = {}
+        self._latest: dict[int, Future] = {}
         self._lock, self._closed = threading.Lock(), False
 
     def submit(self, item: Any) -> Future:
         return self._threads.submit(self._run, item)
 
     def close(self) -> None:
+        """Only a busy worker is killed, since it then cannot free its semaphores and temporary files."""
         with self._lock:
-            self._closed = True
+            self._closed, pools = True, dict(self._pools)
         self._threads.shutdown(wait=False, cancel_futures=True)
-        for pool in list(self._pools.values()):
-            pool.shutdown(kill_workers=True)  # type: ignore[call-arg]
+
+        def stop(thread: int) -> None:
+            busy = wait([self._latest[thread]], _GRACE_SECONDS).not_done
+            with suppress(RuntimeError):  # It has just died.
+                pools[thread].submit(exit_after, _EXIT_SECONDS)
+            pools[thread].shutdown(kill_workers=bool(busy))  # type: ignore[call-arg]
+
+        with ThreadPoolExecutor(self.count) as together:
+            list(together.map(stop, pools))
         self._threads.shutdown()
 
     def _run(self, item: Any) -> Any:
@@ -198,7 +210,7 @@ class _Processes:
                 self._pools[thread] = loky.ProcessPoolExecutor(
                     1, initializer=_install, initargs=(self._function, os.getpid()), env=_ONE_THREAD
                 )
-            future = self._pools[thread].submit(_call_installed, item)
+            future = self._latest[thread] = self._pools[thread].submit(_call_installed, item)
         try:
             return future.result()
         except BrokenExecutor as error:
@@ -212,6 +224,7 @@ def _install(function: _Portable, parent: int) -> None:
     global _installed
     _installed = function
     gc.set_threshold(100_000)  # At the default, collecting takes a fifth of the time that loading numba does.
+    atexit.register(gc.freeze)  # And at exit, as long again.
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent hears Ctrl-C too, and ends its workers.
     threading.Thread(target=_exit_with, args=(parent,), daemon=True).start()
 

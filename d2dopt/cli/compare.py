@@ -98,9 +98,9 @@ def _problems(args: argparse.Namespace) -> Any:
 
 
 def _method(text: str, kind: str) -> Any:
-    from d2dopt.solvers.methods import FAMILIES
+    from d2dopt.catalogue.problems import PROBLEMS
 
-    names = FAMILIES[getattr(d2d, flags.KINDS[kind].problem_class)].methods
+    names = PROBLEMS[kind].methods
     if text in names:
         return text
     if text in _SHIPPED[kind] or text.endswith(".safetensors"):

@@ -1,20 +1,19 @@
 """Any problems by any methods, to one tidy table."""
 
-import math
 from collections.abc import Iterable, Iterator, Mapping, Sized
 from concurrent.futures import Executor
-from dataclasses import replace
-from itertools import tee
+from dataclasses import is_dataclass, replace
+from itertools import chain, islice, tee
 from typing import Any, NamedTuple
 
 import pandas as pd
 
-from d2dopt import checks
+from d2dopt.catalogue.entries import ProblemKind
+from d2dopt.catalogue.problems import PROBLEMS, kind_of
 from d2dopt.comparison.trial import ERROR, NATIVE_SECONDS, Entry, Trials, failure, overrun
-from d2dopt.datasets.columns import MAX_LINKS
-from d2dopt.datasets.rows import PROBLEMS, Label
+from d2dopt.datasets.rows import Label
 from d2dopt.parallel import WorkerDied, progress_bar, start_workers
-from d2dopt.solvers.methods import FAMILIES
+from d2dopt.solvers.solve import method_name, prepare
 
 _NUMBERS = ["objective", "bound", "gap", "best", "ratio", "runtime"]
 _COLUMNS = ["problem", "kind", "method", "status", *_NUMBERS, "repairs", "repair_notes", "error"]
@@ -22,7 +21,7 @@ _COLUMNS = ["problem", "kind", "method", "status", *_NUMBERS, "repairs", "repair
 
 class _Case(NamedTuple):
     name: Any
-    kind: str
+    kind: ProblemKind
     problem: Any
     known: float | None  # The objective of a dataset's label.
 
@@ -43,21 +42,49 @@ def compare(
 ) -> pd.DataFrame:
     """Solve every problem by every method, and return a row for each pair.
 
-    `problems` is any iterable of problems, a mapping from names to problems, or a dataset, whose labels then count
-    towards the best. `methods` is a list of methods or a mapping from names to them. A method is what `solve` takes,
-    or a pair of that and its own options, as in ``("milp", {"time_limit": 5})``. The other options go to every method.
+    Every answer goes through `solve`, so your own function is verified, repaired and scored as the built-in methods
+    are. Each run gets a fresh copy of its problem. A run that compiled or imported something is repeated, as is a
+    function's first call, and only the repeat is timed.
 
-    `ratio` is `objective` over `best`, the best objective for that problem: at most 1 for `MaxLinks` and at least 1 for
-    `MinAge`. `runtime` is in seconds; a run that compiled or imported something is repeated, as is a function's first
-    call. A method that raises or crashes gets the status ``"error"``, and a function that passes the time limit gets
-    ``"timeout"``. `error` then says why.
+    Parameters
+    ----------
+    problems : problem, iterable, mapping or Dataset
+        Any problems, a mapping from names to problems, or a dataset, whose labels then count towards the best.
+    methods : list or mapping
+        Methods, or a mapping from names to methods. A method is what `solve` takes, or a pair of that and its own
+        options, as in ``("milp", {"time_limit": 5})``.
+    time_limit, work_limit, tol, seed, threads : optional
+        As for `solve`. They go to every method. A function is stopped 10% and 0.1 s past the time limit.
+    workers : int, optional
+        How many processes to use: by default one, which disturbs the times least. With 0, this process.
+    executor, scheduler, progress : optional
+        As for `datasets.generate`.
 
-    workers: how many processes to use: by default one, which disturbs the times least. With 0, this process.
-    executor, scheduler, progress: as for `datasets.generate`.
+    Returns
+    -------
+    pandas.DataFrame
+        With the columns ``problem``, ``kind``, ``method``, ``status``, ``objective``, ``bound``, ``gap``, ``best``,
+        ``ratio``, ``runtime`` in seconds, ``repairs``, ``repair_notes`` and ``error``. ``best`` is the best objective
+        for that problem, and ``ratio`` is ``objective / best``: at most 1 where the problem is a maximisation, and at
+        least 1 where it is a minimisation. A method that raises or crashes gets the status ``"error"``, and a function
+        that is stopped gets ``"timeout"``. The column ``error`` then says why.
+
+    Raises
+    ------
+    ValueError, TypeError
+        At once, if a method or an option is one that no problem could take, or if something is not a problem.
+
+    Examples
+    --------
+    >>> import d2dopt as d2d
+    >>> problems = [d2d.MaxLinks(d2d.random_cell(60, seed)) for seed in range(2)]
+    >>> table = d2d.compare(problems, {"exact": "auto", "none": lambda problem: []}, workers=0)
+    >>> table["ratio"].tolist()
+    [1.0, 0.0, 1.0, 0.0]
     """
     options = {"time_limit": time_limit, "work_limit": work_limit, "tol": tol, "seed": seed, "threads": threads}
     entries = _entries(methods, options)
-    if isinstance(problems, tuple(FAMILIES)):
+    if is_dataclass(problems) and not isinstance(problems, Iterable):
         problems = [problems]
     if not isinstance(problems, Iterable) or isinstance(problems, str):
         raise TypeError(f"problems must be an iterable of problems or a dataset, got {type(problems).__name__}")
@@ -66,7 +93,12 @@ def compare(
         workers = 1
 
     # A list is checked whole before any work. A stream is read as the work goes on, so it may be larger than memory.
-    cases = list(_cases(problems)) if isinstance(problems, (list, tuple, Mapping)) else _cases(problems)
+    rest = _cases(problems)
+    if not (checked := list(islice(rest, None if isinstance(problems, (list, tuple, Mapping)) else 1))):
+        raise ValueError("problems must hold at least one problem")
+    for entry in entries.values():
+        _require_usable(entry, {case.kind.name: case.kind for case in checked} | PROBLEMS)
+    cases = chain(checked, rest)
     sent, awaited = tee((case, number, name) for case in cases for number, name in enumerate(entries))
     rows = []
     with (
@@ -80,10 +112,9 @@ def compare(
                 row = result()
             except WorkerDied as error:
                 row = _after_death(entries[name], error)
-            rows.append({"problem": case.name, "kind": case.kind, "method": name, "best": case.known, **row})
+            row |= {"problem": case.name, "kind": case.kind.name, "method": name, "best": case.known}
+            rows.append(row | {"sign": 1 if case.kind.maximise else -1})
             bar.update()
-    if not rows:
-        raise ValueError("problems must hold at least one problem")
     return _table(rows, len(entries))
 
 
@@ -98,35 +129,25 @@ def _entries(methods: Any, options: dict[str, Any]) -> dict[str, Entry]:
         if not isinstance(own, Mapping):
             raise TypeError(f"a method's options must be a dict, got {own!r}")
         if name is None:
-            name = method if isinstance(method, str) else getattr(method, "__name__", type(method).__name__)
+            name = method_name(method)
         if name in entries:
             raise ValueError(f"two methods are named {name!r}: pass a dict from names to methods")
-        entries[name] = _checked(Entry(method, options | dict(own)), options)
+        entries[name] = Entry(method, options | dict(own))
     if not entries:
         raise ValueError("methods must hold at least one method")
     return entries
 
 
-def _checked(entry: Entry, shared: dict[str, Any]) -> Entry:
+def _require_usable(entry: Entry, kinds: Mapping[str, ProblemKind]) -> None:
     """Mistakes that would fail on every problem are raised at once. They are not the method's failures."""
-    method, options = entry
-    known = {*shared, "start"}
-    if isinstance(method, str):
-        tables = [family.methods for family in FAMILIES.values()]
-        if not (found := [table[method] for table in tables if method in table]):
-            names = ", ".join(dict.fromkeys(name for table in tables for name in table))
-            raise ValueError(f"method must be one of {names} or a function, got {method!r}")
-        known.update(*(function.__kwdefaults__ or () for function in found))
-    elif not callable(method):
-        raise TypeError(f"method must be a name or a function of the problem, got {method!r}")
-    if unknown := options.keys() - known:
-        raise TypeError(f"method {method!r} has no option {min(unknown)!r}; its options are {', '.join(sorted(known))}")
-    for name in ("time_limit", "work_limit", "tol"):
-        if options[name] not in (None, math.inf):
-            checks.number(name, options[name], at_least=0)
-    checks.whole("seed", options["seed"])
-    checks.whole("threads", options["threads"], at_least=1)
-    return entry
+    errors = []
+    for kind in sorted(kinds.values(), key=lambda kind: not any(entry.method == name for name in kind.methods)):
+        try:
+            prepare(kind, entry.method, **entry.options)
+            return
+        except (TypeError, ValueError) as error:
+            errors.append(error)
+    raise errors[0]
 
 
 def _cases(problems: Iterable[Any]) -> Iterator[_Case]:
@@ -134,9 +155,10 @@ def _cases(problems: Iterable[Any]) -> Iterator[_Case]:
         known = None
         if isinstance(problem, tuple) and len(problem) == 2 and isinstance(label := problem[1], Label):
             name, problem, known = label.instance, problem[0], label.objective
-        kind = next((kind for kind, type_ in PROBLEMS.items() if isinstance(problem, type_)), None)
-        if kind is None:
-            raise TypeError(f"problem {name!r} must be a MaxLinks or a MinAge, got {type(problem).__name__}")
+        try:
+            kind = kind_of(problem)
+        except TypeError as error:
+            raise TypeError(f"problem {name!r}{str(error).removeprefix('problem')}") from None
         yield _Case(name, kind, problem, known)
 
 
@@ -148,7 +170,7 @@ def _after_death(entry: Entry, error: WorkerDied) -> dict[str, Any]:
 
 def _table(rows: list[dict[str, Any]], methods: int) -> pd.DataFrame:
     table = pd.DataFrame(rows, columns=_COLUMNS).astype(dict.fromkeys(_NUMBERS, float))
-    sign = (table["kind"] == MAX_LINKS) * 2 - 1
+    sign = pd.Series([row["sign"] for row in rows])
     merit = table[["objective", "best"]].mul(sign, axis=0).max(axis=1)
     table["best"] = merit.groupby(table.index // methods).transform("max") * sign
     table["ratio"] = (table["objective"] / table["best"]).mask(table["objective"] == table["best"], 1.0)

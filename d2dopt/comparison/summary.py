@@ -5,28 +5,59 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtrit
 
 from d2dopt import checks
 from d2dopt.comparison.trial import ERROR, TIMEOUT
+from d2dopt.intervals import half_width
 
 _NEEDED = {"problem", "kind", "method", "status", "objective", "ratio", "runtime", "repairs"}
 
 
 def summarise(table: pd.DataFrame, baseline: str | None = None, *, confidence: float = 0.95) -> pd.DataFrame:
-    """Each method's results in a table from `compare`, and how it differs from `baseline`, the first by default.
+    """Each method's results in a table from `compare`, and how it differs from a baseline.
 
-    `failed`, `optimal` and `repaired` count problems. `objective` and `ratio` are means and `runtime` is a median, over
-    the problems that the method answered. `difference` is the mean of its objective less the baseline's, and `speedup`
-    the geometric mean of the baseline's time over its own. Both pair the runs problem by problem, over the `paired`
-    problems that both answered, and have Student's t intervals in the columns ending in ``_low`` and ``_high``.
+    Runs are paired problem by problem, which removes the spread between problems. An interval is Student's:
+    ``mean +- t * s / sqrt(n)`` over the ``n`` pairs, with sample standard deviation ``s``.
+
+    Parameters
+    ----------
+    table : pandas.DataFrame
+        What `compare` returned, for one kind of problem.
+    baseline : str, optional
+        The name of the method that the others are measured against: by default the first.
+    confidence : float
+        The level of the intervals, between 0 and 1.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each method. ``problems``, ``failed``, ``optimal`` and ``repaired`` count problems. ``objective`` and
+        ``ratio`` are means, and ``runtime`` is a median in seconds, over the problems that the method answered.
+        ``paired`` counts those that the baseline answered too. Over them, ``difference`` is the mean of its objective
+        less the baseline's, and ``speedup`` is the geometric mean of the baseline's time over its own. The columns
+        ending in ``_low`` and ``_high`` hold their intervals, or NaN with fewer than two pairs.
+
+    Raises
+    ------
+    ValueError
+        If the table mixes kinds of problem or repeats a run, or `baseline` is not in it.
+    TypeError
+        If `table` is not from `compare`.
+
+    Examples
+    --------
+    >>> import d2dopt as d2d
+    >>> problems = [d2d.MaxLinks(d2d.random_cell(60, seed)) for seed in range(3)]
+    >>> table = d2d.compare(problems, {"exact": "auto", "none": lambda problem: []}, workers=0)
+    >>> d2d.summarise(table)["optimal"].to_dict()
+    {'exact': 3, 'none': 0}
     """
     if not isinstance(table, pd.DataFrame) or not set(table.columns) >= _NEEDED or table.empty:
         raise TypeError(f"table must be what compare returns, got {type(table).__name__}")
     if not 0 < checks.number("confidence", confidence) < 1:
         raise ValueError(f"confidence must be above 0 and below 1, got {confidence}")
     if table["kind"].nunique() > 1:
-        raise ValueError("the two kinds of problem share no scale: summarise each of table.groupby('kind')")
+        raise ValueError("different kinds of problem share no scale: summarise each of table.groupby('kind')")
     if table.duplicated(["problem", "method"]).any():
         raise ValueError("table must have one row for each problem and method: give joined tables distinct problems")
     runs = {method: rows.set_index("problem") for method, rows in table.groupby("method", sort=False)}
@@ -61,7 +92,7 @@ def _interval(values: np.ndarray, confidence: float) -> np.ndarray:
     with np.errstate(invalid="ignore"):
         mean, margin = values.mean() if len(values) else math.nan, math.nan
     if len(values) > 1 and math.isfinite(mean):
-        margin = stdtrit(len(values) - 1, (1 + confidence) / 2) * values.std(ddof=1) / math.sqrt(len(values))
+        margin = float(half_width(values, confidence))
     return np.array([mean, mean - margin, mean + margin])
 
 

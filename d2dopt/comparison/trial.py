@@ -11,8 +11,7 @@ from dataclasses import dataclass, field, replace
 from types import FrameType
 from typing import Any, NamedTuple
 
-from numba.core import event
-
+from d2dopt.compiled import compilations
 from d2dopt.interrupts import safe_to_raise
 from d2dopt.parallel import exit_after
 from d2dopt.solvers.options import seconds_allowed
@@ -42,19 +41,6 @@ class _Overrun(BaseException):
     """Not an `Exception`, which the user's function might catch."""
 
 
-class _Compilations(event.Listener):
-    """Notices numba compiling a kernel or loading one from its cache."""
-
-    def __init__(self) -> None:
-        self.started = self.ended = 0
-
-    def on_start(self, _: event.Event) -> None:
-        self.started += 1
-
-    def on_end(self, _: event.Event) -> None:
-        self.ended += 1
-
-
 @dataclass
 class Trials:
     """What a worker calls with each (number of an entry, problem). It never raises: a failure is a row too."""
@@ -66,12 +52,11 @@ class Trials:
         number, problem = task
         for _ in range(_MOST_RUNS):
             first_call = callable(self.entries[number].method) and number not in self._called
-            modules = len(sys.modules)
-            with event.install_listener("numba:compiler_lock", compilations := _Compilations()):
-                row = _run(self.entries[number], problem, _FIRST_CALL_SECONDS * first_call, compilations)
+            loaded = len(sys.modules), compilations.started
+            row = _run(self.entries[number], problem, _FIRST_CALL_SECONDS * first_call)
             self._called.add(number)
             # Which kernels and libraries a method needs depends on the problem, so any run can be a cold one.
-            cold = first_call or compilations.started or len(sys.modules) > modules
+            cold = first_call or (len(sys.modules), compilations.started) != loaded
             if not cold or row["status"] in (ERROR, TIMEOUT):
                 break
         return row
@@ -85,10 +70,10 @@ def overrun(entry: Entry, runtime: float) -> dict[str, Any]:
     return failure(TIMEOUT, f"no answer after {entry.allowed_seconds:.3g} s", runtime)
 
 
-def _run(entry: Entry, problem: Any, extra_seconds: float, compilations: _Compilations) -> dict[str, Any]:
+def _run(entry: Entry, problem: Any, extra_seconds: float) -> dict[str, Any]:
     method, allowed = entry.method, entry.allowed_seconds + extra_seconds
     if callable(method) and allowed < math.inf:
-        method = _within(allowed, method, compilations)
+        method = _within(allowed, method)
     began = time.perf_counter()
     try:
         # A fresh copy, or a method would profit from the candidates and matrices that an earlier one left cached.
@@ -102,25 +87,27 @@ def _run(entry: Entry, problem: Any, extra_seconds: float, compilations: _Compil
     return row | {"status": result.status.value, "error": ""}
 
 
-def _within(seconds: float, function: Callable[[Any], Any], compilations: _Compilations) -> Callable[[Any], Any]:
-    def limited(problem: Any) -> Any:
-        began = time.perf_counter()
-        with _alarm(seconds, compilations):
-            answer = function(problem)
+def _within(seconds: float, function: Callable[..., Any]) -> Callable[..., Any]:
+    def limited(*arguments: Any) -> Any:
+        began, compiled = time.perf_counter(), compilations.started
+        with _alarm(seconds):
+            answer = function(*arguments)
         # Where no alarm can ring, a late answer counts for no more than it would elsewhere.
-        if time.perf_counter() - began > seconds and not compilations.started:
+        if time.perf_counter() - began > seconds and compilations.started == compiled:
             raise _Overrun
         return answer
 
+    if hasattr(function, "propose"):  # A model, which must still see the limits.
+        vars(limited)["propose"] = _within(seconds, function.propose)
     return limited
 
 
 @contextmanager
-def _alarm(seconds: float, compilations: _Compilations) -> Iterator[None]:
+def _alarm(seconds: float) -> Iterator[None]:
     """Raise `_Overrun` after `seconds` without a compilation. Only a Unix main thread can be interrupted."""
     can_ring = hasattr(signal, "setitimer") and threading.current_thread() is threading.main_thread()
     can_ring = can_ring and not signal.getitimer(signal.ITIMER_REAL)[0]  # The caller's own alarm is left alone.
-    seen = 0
+    seen = compilations.ended
 
     def arm() -> None:
         exit_after(seconds + NATIVE_SECONDS)

@@ -1,71 +1,77 @@
 """The dataset card: what a reader without d2dopt needs in order to use the columns."""
 
 import json
+import re
+from collections.abc import Mapping
 
-from d2dopt.datasets.columns import COLUMNS, FORMAT_VERSION, MAX_LINKS, MIN_AGE
-from d2dopt.datasets.folder import Folder
+from d2dopt.atomic import write_whole
+from d2dopt.catalogue.entries import ProblemKind
+from d2dopt.datasets.columns import FORMAT_VERSION, SPLITS, Column
+from d2dopt.datasets.folder import CARD, Folder
+from d2dopt.datasets.network_columns import NOTES
 
-_PROBLEMS = {
-    MAX_LINKS: """\
-Each row is a wireless network, and its label is a set of device-to-device links that can be active in one slot. The
-`objective` is their number, or their total weight, and more is better.
-
-A device is in at most one link. At each active receiver the signal, over the sum of the noise, the base station's power
-and the power of the other active senders, reaches `sinr_db + margin_db`. At each cellular user the base station's
-signal, over the sum of the noise and the power of all active senders, reaches `cellular_sinr_db + margin_db`.
-
-Most instances have several best sets and the label is one of them, so score a model by the value of its own feasible
-answer, not by how it matches the label. An `infeasible` instance has no valid set, not even the empty one.""",
-    MIN_AGE: """\
-Each row is a network of wireless links that share a channel by random access, and its label is each link's probability
-of sending. The `objective` is `age_weight * mean(age) + (1 - age_weight) / mean(throughput)`, with ages in slots, and
-less is better.
-
-With mean received powers `g[receiver, transmitter]` and the linear threshold `t`, link `j` alone breaks link `i` under
-Rayleigh fading with chance `H[i, j] = t g[i, j] / (t g[i, j] + g[i, i])`, where `H[i, i] = 0`. Link `i` succeeds with
-chance `s[i] = exp(-t noise / g[i, i]) prod(1 - H[i, j] x[j])`, where `x = p / (1 + p s (1 / arrival_rate - 1))` for the
-probabilities `p`. Iterate these two from `s = 0`. Throughput is `x s`, and age is its inverse. This is exact at an
-arrival rate of 1, and a mean-field estimate below it.""",
-}
+_DATA_FILES = re.compile(rb"  data_files:(?: data/\*\.parquet\r?\n|\r?\n(?:  - \{split: \w+, path: \S+\}\r?\n)+)")
 
 
-def card(folder: Folder) -> str:
-    kind = folder.recipe["problem"]
-    columns = "\n".join(
+def write_card(folder: Folder, kind: ProblemKind, columns: Mapping[str, Column]) -> None:
+    """The card is written once, so that what the user adds to it stays."""
+    if not (folder.path / CARD).exists():
+        write_whole(folder.path / CARD, _card(folder, kind, columns).encode())
+    list_splits(folder)
+
+
+def list_splits(folder: Folder) -> None:
+    """Keep the card's list of splits true, unless the user has written another."""
+    if folder.format_version > 1 and folder.shards and (folder.path / CARD).exists():
+        old = (folder.path / CARD).read_bytes()
+        if (new := _DATA_FILES.sub(_data_files(folder).encode(), old, count=1)) != old:
+            write_whole(folder.path / CARD, new)
+
+
+def _data_files(folder: Folder) -> str:
+    """Where Hugging Face finds each split. It fails on a split that has no file."""
+    splits = [split for split in SPLITS if any(file.file.endswith(f"-{split}.parquet") for file in folder.files)]
+    lines = "".join(f"  - {{split: {split}, path: data/*-{split}.parquet}}\n" for split in splits)
+    return f"  data_files:\n{lines}" if splits else "  data_files: data/*.parquet\n"
+
+
+def _card(folder: Folder, kind: ProblemKind, columns: Mapping[str, Column]) -> str:
+    listed = "\n".join(
         f"| `{name}` | {'list of ' * column.is_list}{column.dtype} | {column.unit} | {column.meaning} |"
-        for name, column in ((name, COLUMNS[name]) for name in folder.columns)
+        for name, column in columns.items()
+        if name in folder.columns
+    )
+    better = "more" if kind.maximise else "less"
+    definition = (
+        kind.definition or f"Each row is a wireless network. The aim is {kind.summary}, and {better} is better."
     )
     return f"""\
 ---
 configs:
 - config_name: default
-  data_files: data/*.parquet
----
+{_data_files(folder)}---
 
-# A {kind} dataset
+# A {kind.name} dataset
 
 Made by d2dopt {folder.library_version}, in format version {FORMAT_VERSION}. The labels are solver-computed,
 and each was checked against the exact problem. A label without a proof is kept, since dropping it would bias the set:
 see `status`.
 
-`pandas.read_parquet("data")` opens it, as does any Parquet reader. `manifest.json` lists each file with its SHA-256
-checksum and its rows by status.
+`pandas.read_parquet("data")` opens it, as does any Parquet reader, and Hugging Face's `load_dataset` finds its splits.
+A file holds the rows of one split, so sort by `instance` for the order in which they were made. `manifest.json` lists
+each file with its SHA-256 checksum and its rows by status.
 
 ## The problem
 
-{_PROBLEMS[kind]}
+{definition}
 
 ## Columns
 
-A column that does not apply to a row is null there. Received power is transmit power times gain, in watts, and `P` dBm
-is `10 ** (P / 10) / 1000` W. Where `N` links are given without `given_tx`, link `i` joins devices `i` and `N + i`.
-
-The `itu1411` loss in dB at `d` metres, held flat below 1 m, is `|20 log10(w^2 / (8 pi h1 h2))| + 6 + s log10(d / R)`,
-with wavelength `w`, antenna heights `h1` and `h2`, `R = 4 h1 h2 / w`, and `s` = 20 up to `R` and 40 beyond.
+{NOTES}
 
 | Column | Type | Unit | Meaning |
 |---|---|---|---|
-{columns}
+{listed}
 
 ## Recipe
 

@@ -1,23 +1,26 @@
 """Generating a dataset: handing batches of instances to workers, and collecting their rows into shards."""
 
 import time
-from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
 from threadpoolctl import threadpool_limits
 
 from d2dopt import checks
+from d2dopt.catalogue.problems import PROBLEMS, kind_of
 from d2dopt.datasets import parquet
-from d2dopt.datasets.card import card
-from d2dopt.datasets.folder import CARD, Folder, sole_writer
-from d2dopt.datasets.loading import Dataset, load
+from d2dopt.datasets.card import write_card
+from d2dopt.datasets.folder import Folder, sole_writer
+from d2dopt.datasets.loading import Dataset
 from d2dopt.datasets.recipe import Batch, Recipe, rng_for
 from d2dopt.datasets.resuming import take_over, try_out
-from d2dopt.datasets.sources import Custom, Scenario
+from d2dopt.datasets.sources import Custom, Drawn
+from d2dopt.datasets.upgrading import rewrite
 from d2dopt.parallel import WorkerDied, Workers, progress_bar, start_workers
 from d2dopt.solvers.solve import Method
 
@@ -34,6 +37,7 @@ def generate(
     *,
     count: int,
     seed: int = 0,
+    scenario: str | None = None,
     method: Method = "auto",
     work_limit: float = 10.0,
     tol: float | None = None,
@@ -44,19 +48,68 @@ def generate(
     progress: bool | None = None,
     **parameters: Any,
 ) -> Dataset:
-    """Label instances 0 to ``count - 1`` and store them in the folder `out`. Calling again resumes or extends.
+    """Draw random instances, label each with a solver, and store both as Parquet files.
 
-    `source` is ``"max-links"`` or ``"min-age"``, for `random_cell` or `random_pairs`. `parameters` are then arguments
-    of that scenario, its channel or the problem. Each is a value, a ``(low, high)`` range, a `LogUniform`, or a list to
-    choose from. Or `source` is a function from a NumPy random generator to a problem. If it has a second parameter
-    named ``instance``, it is told the instance's number.
+    Calling again with the same arguments resumes an interrupted run, and a larger `count` extends the dataset. A row
+    depends on the recipe, the seed and its own number, and never on the workers, the clock or interruptions.
 
-    method, work_limit, tol: how `solve` labels each instance. No time limit applies, so the clock changes no row.
-    shard_size: the most rows in a file. A file is also closed after 64 MB or a minute, which bounds what a crash loses.
-    workers: how many processes to start: one per core by default. With 0 the work is done in this process.
-    executor: any `concurrent.futures.Executor` instead. `workers` then tells its size.
-    scheduler: a Dask cluster instead: its address, or a ``Client``. The workers need no access to `out`.
-    progress: whether to show a bar. By default it shows on a terminal.
+    Parameters
+    ----------
+    source : str, class or callable
+        A problem's name, such as ``"max-links"``, or its class, which may be your own. The instances are then drawn
+        from a scenario. Or a function that takes a `numpy.random.Generator`, draws every random number from it, and
+        returns a problem. If the function has a second parameter named ``instance``, it is told the instance's number.
+    out : str or path
+        A new or empty folder, or a dataset that was made with the same recipe.
+    count : int
+        The dataset is to hold instances 0 to ``count - 1``.
+    seed : int
+        Fixes every instance.
+    scenario : str, optional
+        The kind of random network, such as ``"cell"`` for `random_cell` or ``"pairs"`` for `random_pairs`. By default
+        it is the one that takes the `parameters`, and failing that the problem's usual one.
+    method : str or callable
+        How `solve` labels each instance.
+    work_limit : float
+        The most work for one label, in repeatable units of roughly a second. No time limit applies.
+    tol : float, optional
+        The relative gap that counts as optimal. By default it is the problem's.
+    shard_size : int
+        The most rows in a shard. A shard is also closed after 64 MB or a minute, which bounds what a crash loses.
+    workers : int, optional
+        How many processes to start: one per core by default. With 0 the work is done in this process.
+    executor : concurrent.futures.Executor, optional
+        Does the work instead, and is left open. `workers` then tells its size.
+    scheduler : str or distributed.Client, optional
+        A Dask cluster that does the work instead. Its workers need no access to `out`.
+    progress : bool, optional
+        Whether to show a progress bar. By default it shows on a terminal.
+    **parameters
+        Arguments of the scenario, of its channel or of the problem, in their own units. Each is a fixed value, or is
+        drawn for each instance from a ``(low, high)`` range, a `LogUniform` or a list of choices.
+
+    Returns
+    -------
+    Dataset
+        All rows in the folder.
+
+    Raises
+    ------
+    ValueError
+        If the folder holds something else, another recipe or a damaged file, or a problem cannot be stored whole.
+    TypeError
+        If a parameter is unknown or of the wrong type.
+    ChildProcessError
+        If a worker dies. The finished rows are kept.
+    ConnectionError
+        If the cluster closes. The finished rows are kept.
+
+    Examples
+    --------
+    >>> import d2dopt as d2d
+    >>> cells = d2d.datasets.generate("max-links", "cells", count=10, devices=(20, 40), workers=0)
+    >>> cells.statuses
+    {'optimal': 10}
     """
     path = Path(out).expanduser().absolute()
     count = checks.whole("count", count, at_least=1, at_most=MAX_COUNT)
@@ -66,7 +119,8 @@ def generate(
     seed = checks.whole("seed", seed)
     work_limit = checks.number("work_limit", work_limit, at_least=0)
     tol = None if tol is None else checks.number("tol", tol, at_least=0)
-    recipe = Recipe(_source(source, seed, parameters), seed, method, work_limit, tol)
+    recipe = Recipe(_source(source, seed, scenario, parameters), seed, method, work_limit, tol)
+    kind = recipe.source.kind
     # One thread here as in the workers, because the order of a threaded sum changes its last digits.
     with threadpool_limits(1), start_workers(recipe, workers, executor, scheduler) as pool:
         for _ in range(min(count, pool.size())):
@@ -74,29 +128,31 @@ def generate(
         columns = recipe.columns()
         try_out(recipe)
         with sole_writer(path) as existing:
-            folder = existing or Folder(path, recipe.library_version, recipe.describe(), columns)
-            take_over(folder, recipe, count)
-            if missing := folder.missing(count):
-                folder.clear_staging()
-                _fill(folder, missing, count, pool, shard_size, progress)
-            _ensure_card(folder)
-    return load(path)
+            folder = existing or Folder(path, recipe.library_version, recipe.describe(), [*columns])
+            describe = partial(write_card, folder, kind, recipe.source.columns)
+            if missing := take_over(folder, recipe, count):
+                writer = _ShardWriter(folder, rewrite(folder, parquet.schema_of(columns)), shard_size, describe)
+                _fill(writer, missing, max(count, missing[-1].stop), pool, progress)
+            describe()
+    return Dataset(folder, problem_kind=kind)
 
 
-def _source(source: str | Callable[..., Any], seed: int, parameters: dict[str, Any]) -> Scenario | Custom:
-    if isinstance(source, str):
-        return Scenario(source, parameters)
+def _source(source: Any, seed: int, scenario: str | None, parameters: dict[str, Any]) -> Drawn | Custom:
+    if isinstance(source, type):
+        return Drawn(kind_of(source), scenario, parameters)
+    if isinstance(source, str) and source in PROBLEMS:
+        return Drawn(PROBLEMS[source], scenario, parameters)
     if not callable(source):
-        raise TypeError(f"source must be 'max-links', 'min-age' or a function, got {type(source).__name__}")
-    if parameters:
-        raise TypeError(f"generate has no option {next(iter(parameters))!r}; your own generator takes no parameters")
+        error = ValueError if isinstance(source, str) else TypeError
+        raise error(f"source must be one of {', '.join(PROBLEMS)}, a problem's class or a function, got {source!r}")
+    if parameters or scenario:
+        name = next(iter(parameters), "scenario")
+        raise TypeError(f"generate has no option {name!r} here; your own generator takes no parameters")
     return Custom(source, rng_for(seed, 0))
 
 
-def _fill(
-    folder: Folder, missing: list[range], count: int, pool: Workers, shard_size: int, progress: bool | None
-) -> None:
-    batches, writer = _Batches(missing, shard_size, pool.size), _ShardWriter(folder, shard_size)
+def _fill(writer: "_ShardWriter", missing: list[range], count: int, pool: Workers, progress: bool | None) -> None:
+    batches, folder = _Batches(missing, writer.shard_size, pool.size), writer.folder
     with progress_bar(count, count - sum(map(len, missing)), "rows", progress) as bar:
         try:
             for result in pool.run(batches):
@@ -137,8 +193,8 @@ class _Batches:
 class _ShardWriter:
     """Holds batches, which come in order, until they make a shard."""
 
-    def __init__(self, folder: Folder, shard_size: int) -> None:
-        self._folder, self._shard_size = folder, shard_size
+    def __init__(self, folder: Folder, schema: pa.Schema, shard_size: int, after_each: Callable[[], None]) -> None:
+        self.folder, self.shard_size, self._schema, self._after_each = folder, shard_size, schema, after_each
         self._held: list[Batch] = []
         self._bytes, self._since = 0, time.monotonic()
 
@@ -147,20 +203,13 @@ class _ShardWriter:
             self.flush()
         self._held.append(batch)
         self._bytes += batch.nbytes
-        full = batch.instances.stop % self._shard_size == 0 or self._bytes >= _SHARD_BYTES
+        full = batch.instances.stop % self.shard_size == 0 or self._bytes >= _SHARD_BYTES
         if full or time.monotonic() - self._since >= _SHARD_SECONDS:
             self.flush()
 
     def flush(self) -> None:
         held, self._held, self._bytes, self._since = self._held, [], 0, time.monotonic()
         if held:
-            statuses = Counter(status for batch in held for status in batch.columns["status"])
             instances = range(held[0].instances.start, held[-1].instances.stop)
-            self._folder.add(instances, parquet.encode(held, self._folder.columns), dict(sorted(statuses.items())))
-            _ensure_card(self._folder)
-
-
-def _ensure_card(folder: Folder) -> None:
-    """The card is written once, so that what the user adds to it stays."""
-    if not (folder.path / CARD).exists():
-        folder.write(CARD, card(folder))
+            self.folder.add(instances, parquet.table_of(held, self._schema))
+            self._after_each()

@@ -1,14 +1,15 @@
-"""Rows as the bytes of a Parquet file, and back."""
+"""Rows as an Arrow table and as the bytes of a Parquet file, and back."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from d2dopt.datasets.columns import COLUMNS, FORMAT_VERSION
+from d2dopt.datasets.columns import FORMAT_VERSION, Column
 from d2dopt.datasets.network_rows import Row
 from d2dopt.datasets.recipe import Batch
 
@@ -16,19 +17,45 @@ _VERSION_KEY = b"d2dopt_format_version"
 _ROWS_AT_ONCE = 1024
 
 
-def encode(batches: Sequence[Batch], names: Sequence[str]) -> bytes:
-    schema = pa.schema([(name, _arrow_type(name)) for name in names], {_VERSION_KEY: str(FORMAT_VERSION)})
-    table = pa.Table.from_batches([_record_batch(batch, schema) for batch in batches])
-    sink = pa.BufferOutputStream()
+def schema_of(columns: Mapping[str, Column]) -> pa.Schema:
+    types = {name: pa.type_for_alias(column.dtype) for name, column in columns.items()}
+    return pa.schema({name: pa.list_(entry) if columns[name].is_list else entry for name, entry in types.items()})
+
+
+def table_of(batches: Sequence[Batch], schema: pa.Schema) -> pa.Table:
+    tables = []
+    for batch in batches:
+        if unknown := batch.columns.keys() - set(schema.names):
+            raise ValueError(f"{', '.join(sorted(unknown))} cannot be stored in this dataset")
+        tables.append(pa.table({name: _array(one, schema.field(name).type) for name, one in batch.columns.items()}))
+    return widened(pa.concat_tables(tables, promote_options="default"), schema)
+
+
+def widened(table: pa.Table, schema: pa.Schema) -> pa.Table:
+    """The table with the columns of `schema` first, in their order, and null where it lacks them."""
+    return pa.concat_tables([schema.empty_table(), table], promote_options="default")
+
+
+def merged(tables: Sequence[pa.Table]) -> pa.Table:
+    return tables[0] if len(tables) == 1 else pa.concat_tables(tables).sort_by("instance")
+
+
+def of_split(table: pa.Table, split: str) -> pa.Table:
+    return table.filter(pc.equal(table["split"], split))
+
+
+def encode(table: pa.Table) -> bytes:
+    sink, table = pa.BufferOutputStream(), table.replace_schema_metadata({_VERSION_KEY: str(FORMAT_VERSION)})
     # Random coordinates never repeat, so a dictionary of them would only cost time.
-    scalars = [name for name in names if not COLUMNS[name].is_list]
+    scalars = [field.name for field in table.schema if not pa.types.is_list(field.type)]
     pq.write_table(table, sink, use_dictionary=scalars, write_statistics=scalars)
     return sink.getvalue().to_pybytes()
 
 
 def decode(content: bytes, name: str) -> pa.Table:
     file = pq.ParquetFile(pa.BufferReader(content))
-    require_known_version(name, int(file.schema_arrow.metadata[_VERSION_KEY]))
+    version = int(file.schema_arrow.metadata[_VERSION_KEY])
+    require_known_version(name, version)
     return file.read(use_threads=False)
 
 
@@ -43,57 +70,23 @@ def rows_of(table: pa.Table) -> Iterator[Row]:
     """Each row without its nulls. Lists of numbers come as read-only arrays."""
     for batch in table.to_batches(_ROWS_AT_ONCE):
         names = [name for name in batch.schema.names if batch[name].null_count < len(batch)]
-        for values in zip(*(values_of(name, batch[name]) for name in names), strict=True):
+        for values in zip(*(values_of(batch[name]) for name in names), strict=True):
             yield {name: value for name, value in zip(names, values, strict=True) if value is not None}
 
 
-def values_of(name: str, array: pa.Array) -> list[Any]:
-    if not COLUMNS[name].is_list or COLUMNS[name].dtype == "string":
+def values_of(array: pa.Array) -> list[Any]:
+    if not pa.types.is_list(array.type) or pa.types.is_string(array.type.value_type):
         return array.to_pylist()
-    entries, spans = array.values.to_numpy(), pairwise(array.offsets.to_pylist())
+    entries, spans = array.values.to_numpy(zero_copy_only=False), pairwise(array.offsets.to_pylist())
     return [
         entries[slice(*span)] if valid else None
         for span, valid in zip(spans, array.is_valid().to_pylist(), strict=True)
     ]
 
 
-def _arrow_type(name: str) -> pa.DataType:
-    entry = pa.type_for_alias(COLUMNS[name].dtype)
-    return pa.list_(entry) if COLUMNS[name].is_list else entry
-
-
-def _record_batch(batch: Batch, schema: pa.Schema) -> pa.RecordBatch:
-    if unknown := batch.columns.keys() - set(schema.names):
-        raise ValueError(f"{', '.join(sorted(unknown))} cannot be stored in this dataset")
-    arrays = []
-    for field in schema:
-        values = batch.columns.get(field.name)
-        if values is None:
-            arrays.append(pa.nulls(len(batch.instances), field.type))
-        elif COLUMNS[field.name].is_list:
-            lengths, entries = values
-            buffers = [_validity(lengths >= 0), _offsets(lengths.clip(0))]
-            children = [_array(entries, COLUMNS[field.name].dtype, np.ones(len(entries), bool))]
-            arrays.append(pa.Array.from_buffers(field.type, len(lengths), buffers, children=children))
-        else:
-            valid = np.array([value is not None for value in values])
-            arrays.append(_array(values, COLUMNS[field.name].dtype, valid))
-    return pa.RecordBatch.from_arrays(arrays, schema=schema)
-
-
-def _array(values: Any, dtype: str, valid: np.ndarray) -> pa.Array:
-    """Built from buffers, because ``pa.array`` imports pandas, which takes as long as a thousand labels."""
-    if dtype == "string":
-        encoded = [value.encode() for value in values]
-        buffers = [_offsets([len(value) for value in encoded]), pa.py_buffer(b"".join(encoded))]
-    else:
-        buffers = [pa.py_buffer(np.ascontiguousarray(values, dtype))]
-    return pa.Array.from_buffers(pa.type_for_alias(dtype), len(valid), [_validity(valid), *buffers])
-
-
-def _validity(valid: np.ndarray) -> pa.Buffer | None:
-    return None if valid.all() else pa.py_buffer(np.packbits(valid, bitorder="little"))
-
-
-def _offsets(lengths: Any) -> pa.Buffer:
-    return pa.py_buffer(np.append(0, lengths).cumsum().astype(np.int32))
+def _array(values: Any, dtype: pa.DataType) -> pa.Array:
+    if not pa.types.is_list(dtype):
+        return pa.array(values, dtype)
+    lengths, entries = values
+    offsets = np.append(0, lengths.clip(0).cumsum())
+    return pa.ListArray.from_arrays(offsets, pa.array(entries, dtype.value_type), mask=pa.array(lengths < 0))

@@ -26,7 +26,21 @@ class Uniform:
 
 @dataclass(frozen=True)
 class LogUniform(Uniform):
-    """Between `low` and `high`, uniform in the logarithm: as likely from 0.01 to 0.1 as from 0.1 to 1."""
+    """A range for `generate` that is uniform in the logarithm: as likely from 0.01 to 0.1 as from 0.1 to 1.
+
+    Parameters
+    ----------
+    low, high : float
+        The ends of the range, above 0, in the unit of the parameter. A count is drawn as a whole number, with both ends
+        included.
+
+    Examples
+    --------
+    >>> import d2dopt as d2d
+    >>> sides = d2d.datasets.LogUniform(200, 2000)
+    >>> d2d.datasets.generate("min-age", "sides", count=2, links=5, side_m=sides, workers=0).recipe["side_m"]
+    {'log_uniform': [200.0, 2000.0]}
+    """
 
     def draw(self, rng: np.random.Generator, whole: bool) -> Any:
         value = math.exp(rng.uniform(math.log(self.low), math.log(self.high + whole)))
@@ -43,13 +57,15 @@ class Choice:
         return self.extremes[rng.integers(len(self.extremes))]
 
 
-def as_range(name: str, value: Any, whole: bool) -> Any:
+def as_range(name: str, value: Any, kind: type) -> Any:
     """A tuple as a `Uniform` and a list as a `Choice`. Numbers are checked, and 10 and 10.0 become the same."""
 
     def checked(one: Any) -> Any:
-        if one is None or name == "channel":
+        if one is None or (kind is float and isinstance(one, float) and one == -math.inf):  # Such as no noise at all.
             return one
-        return checks.whole(name, one) if whole else checks.number(name, one)
+        if kind in (int, float):
+            return checks.whole(name, one) if kind is int else checks.number(name, one)
+        return checks.instance(name, one, kind)
 
     if isinstance(value, list) and value:
         return Choice([checked(one) for one in value])
@@ -75,5 +91,7 @@ def described(value: Any) -> Any:
     if isinstance(value, Uniform):
         return {"log_uniform" if isinstance(value, LogUniform) else "uniform": value.extremes}
     if is_dataclass(value) and not isinstance(value, type):
-        return {type(value).__name__: {name: float(number) for name, number in asdict(value).items()}}
-    return value
+        return {type(value).__name__: {name: described(one) for name, one in asdict(value).items()}}
+    if isinstance(value, np.generic):
+        return described(value.item())
+    return str(value) if value == -math.inf else value  # JSON has no infinity.

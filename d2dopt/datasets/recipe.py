@@ -7,14 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import d2dopt
-from d2dopt.datasets.columns import COLUMNS
+from d2dopt.datasets.columns import OUTCOME, SPLIT, SPLITS, Column
 from d2dopt.datasets.network_rows import Row
-from d2dopt.datasets.rows import SPLITS, alike, label_columns, split_numbers
-from d2dopt.datasets.sources import Custom, Scenario, identity
-from d2dopt.solvers.solve import Method, solve
-
-_LABEL_COLUMNS = {"instance", "objective", "bound", "status", "split"}
-_SOLUTION_COLUMNS = ("link_tx", "link_rx", "probability")
+from d2dopt.datasets.rows import label_columns, split_numbers
+from d2dopt.datasets.sources import Custom, Drawn, identity
+from d2dopt.solvers.solve import Method, prepare, solve
 
 
 class Batch(NamedTuple):
@@ -39,7 +36,7 @@ def rng_for(seed: int, instance: int) -> np.random.Generator:
 
 @dataclass(frozen=True)
 class Recipe:
-    source: Scenario | Custom
+    source: Drawn | Custom
     seed: int
     method: Method
     work_limit: float
@@ -49,32 +46,37 @@ class Recipe:
     def __call__(self, instances: range) -> Batch:
         if self.library_version != d2dopt.__version__:
             raise ValueError(f"a worker has d2dopt {d2dopt.__version__}, but this run needs {self.library_version}")
-        began = time.perf_counter()
+        prepare(self.source.kind, self.method)  # Loads the method, so that its time is not taken for the rows'.
+        began, known = time.perf_counter(), self.source.columns
         rows = [self.row(instance, check=instance == instances[0]) for instance in instances]
-        columns = {name: _gathered(name, [row.get(name) for row in rows]) for name in set().union(*rows)}
+        columns = {name: _gathered(known[name], [row.get(name) for row in rows]) for name in set().union(*rows)}
         columns["split"] = [SPLITS[number] for number in split_numbers(instances).tolist()]
         return Batch(instances, columns, time.perf_counter() - began)
 
-    def row(self, instance: int, *, check: bool = False, labelled: bool = True) -> Row:
-        """One row. `check` rebuilds the problem from it, to be sure that nothing is lost."""
+    def instance(self, instance: int, *, check: bool = False) -> tuple[Any, Row]:
+        """One problem and its columns. `check` rebuilds the problem from them, to be sure that nothing is lost."""
+        return self.source.make(rng_for(self.seed, instance), instance, check)
+
+    def row(self, instance: int, *, check: bool = False) -> Row:
         try:
-            problem, row = self.source.make(rng_for(self.seed, instance), instance, check)
-            if labelled:
-                result = solve(problem, self.method, work_limit=self.work_limit, tol=self.tol)
-                row |= label_columns(self.source.kind, instance, result)
+            problem, row = self.instance(instance, check=check)
+            result = solve(problem, self.method, work_limit=self.work_limit, tol=self.tol)
+            return row | label_columns(self.source.kind, instance, result)
         except Exception as error:
             error.add_note(f"This happened at instance {instance}.")
             raise
-        return row
 
-    def columns(self) -> list[str]:
-        names = self.source.columns() | _LABEL_COLUMNS
-        names |= {name for name in _SOLUTION_COLUMNS if COLUMNS[name].only == self.source.kind}
-        return [name for name in COLUMNS if name in names]
+    @property
+    def label_columns(self) -> set[str]:
+        return {*OUTCOME, *self.source.kind.label, *SPLIT}
+
+    def columns(self) -> dict[str, Column]:
+        names = self.source.used() | self.label_columns
+        return {name: column for name, column in self.source.columns.items() if name in names}
 
     def describe(self) -> dict[str, Any]:
         return {
-            "problem": self.source.kind,
+            "problem": self.source.kind.name,
             "seed": self.seed,
             **self.source.describe(),
             "method": identity(self.method) if callable(self.method) else self.method,
@@ -83,17 +85,7 @@ class Recipe:
         }
 
 
-def first_difference(made: Row, stored: Row) -> str | None:
-    """The first column that differs by more than another processor's rounding. Labels count if `made` has one."""
-    unmade = {"split"} if "status" in made else {*_LABEL_COLUMNS, *_SOLUTION_COLUMNS}
-    names = [name for name in made | stored if name not in unmade]
-    # Near its optimum the age is flat, so rounding moves the probabilities much further than the objective.
-    differing = (n for n in names if not alike(made.get(n), stored.get(n), 1e-4 if n == "probability" else 1e-9))
-    return next(differing, None)
-
-
-def _gathered(name: str, values: list[Any]) -> Any:
-    column = COLUMNS[name]
+def _gathered(column: Column, values: list[Any]) -> Any:
     if not column.is_list:
         return values
     lengths = np.array([-1 if value is None else len(value) for value in values])

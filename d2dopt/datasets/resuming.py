@@ -1,22 +1,36 @@
-"""Making sure that the rows to come belong with the rows that are there."""
+"""Making sure that the rows to come belong with the rows that are there.
+
+Another kind of processor rounds the last digits differently, and may then choose another of several equally good
+labels. So numbers are compared to within rounding, and labels by their value.
+"""
 
 import json
+import math
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
+from typing import Any
 
 from d2dopt.compiled import clock
 from d2dopt.datasets import parquet
 from d2dopt.datasets.folder import Folder
-from d2dopt.datasets.recipe import Recipe, first_difference
+from d2dopt.datasets.network_rows import Row
+from d2dopt.datasets.recipe import Recipe
+from d2dopt.datasets.rows import alike, label_from, problem_columns, problem_from, score
 
 _TRIAL_WORK = 0.001
 _PROBED_ROWS, _PROBE_SECONDS = 200, 0.5
+_EXTENDED_RELEASES = ("0.1.0",)  # Earlier releases whose datasets this one may add to.
+
+_ROUNDING = 1e-6  # A generator may compute in single precision.
+_SAME_VALUE = 1e-4
+_NEAR_TIES = 0.1  # The share of labels that rounding may change in value, where a model's scores are almost equal.
 
 
 def try_out(recipe: Recipe) -> None:
     """Raise now, before a folder is made, what would go wrong at the first row. It also compiles for the workers."""
-    first = recipe.row(0, check=True, labelled=False)
-    if column := first_difference(recipe.row(0, labelled=False), first):
+    first, second = (recipe.instance(0, check=True)[1] for _ in range(2))
+    if column := _first_difference(recipe, first, second, [*first, *second]):
         raise ValueError(
             f"the generator gave two different problems for one instance ({column} differs): "
             "draw every random number from the generator that it is passed"
@@ -24,37 +38,87 @@ def try_out(recipe: Recipe) -> None:
     replace(recipe, work_limit=min(recipe.work_limit, _TRIAL_WORK)).row(0)
 
 
-def take_over(folder: Folder, recipe: Recipe, count: int) -> None:
-    """Refuse another recipe or a damaged shard, and forget shards that were deleted, so that they are made again."""
-    wanted = json.loads(json.dumps(recipe.describe()))
-    for name in wanted | folder.recipe:
-        if (old := folder.recipe.get(name)) != (new := wanted.get(name)):
+def take_over(folder: Folder, recipe: Recipe, count: int) -> list[range]:
+    """Refuse another recipe or a damaged file. Return the instances to make, those of deleted files among them."""
+    wanted, defaults = json.loads(json.dumps([recipe.describe(), recipe.source.defaults]))
+    for name in wanted | folder.recipe:  # A parameter that came after the dataset was made had its default.
+        if not _same(old := folder.recipe.get(name, defaults.get(name)), new := wanted.get(name, defaults.get(name))):
             raise ValueError(f"{folder.path} holds another recipe: its {name} is {old}, not {new}; choose a new folder")
     folder.require_no_strangers()
-    folder.shards = [shard for shard in folder.shards if (folder.path / shard.file).exists()]
-    for shard in folder.shards:
-        folder.content(shard)
-    if folder.library_version == recipe.library_version:
+    present = {file.file: file for file in folder.files if (folder.path / file.file).exists()}
+    for file in present.values():
+        folder.content(file)
+    broken = [shard for shard in folder.shards if any(file.file not in present for file in shard.files)]
+    folder.shards = [shard for shard in folder.shards if all(file.file in present for file in shard.files)]
+    remains = [(shard, file) for shard in broken for file in shard.files if file.file in present]
+    missing = folder.missing(max([count, *(shard.instances.stop for shard, _ in remains)]))
+    if folder.library_version in (recipe.library_version, *_EXTENDED_RELEASES):
         _require_same_rows(folder, recipe)
-    elif folder.missing(count):
+    elif missing:
         raise ValueError(
             f"{folder.path} was made by d2dopt {folder.library_version}, whose labels may differ from those of "
             f"{recipe.library_version}: extend it with that release, or start a new folder with another seed"
         )
+    for _, file in remains:
+        (folder.path / file.file).unlink()
+    return missing
 
 
 def _require_same_rows(folder: Folder, recipe: Recipe) -> None:
     """Make some stored rows again. Equal code may still read a changed global, file or set of trained weights."""
     if not folder.shards:
         return
-    rows = list(islice(parquet.rows_of(folder.table(max(folder.shards, key=lambda shard: shard.rows))), _PROBED_ROWS))
-    for labelled in (False, True):
-        deadline = clock() + _PROBE_SECONDS
-        for stored in rows:
-            if column := first_difference(recipe.row(stored["instance"], labelled=labelled), stored):
-                raise ValueError(
-                    f"the {'method' if labelled else 'generator'} has changed since {folder.path} was made, or is not "
-                    f"repeatable: instance {stored['instance']} now has another {column}; choose a new folder"
-                )
-            if clock() > deadline:
-                break
+    table = folder.table(max(folder.shards, key=lambda shard: len(shard.instances)))
+    rows, kind = list(islice(parquet.rows_of(table), _PROBED_ROWS)), recipe.source.kind
+
+    def changed(what: str, row: Row, column: str) -> ValueError:
+        return ValueError(
+            f"the {what} has changed since {folder.path} was made, or is not repeatable: "
+            f"instance {row['instance']} now has another {column}; choose a new folder"
+        )
+
+    for row in _for_a_while(rows):
+        problem, made = recipe.instance(row["instance"])
+        # Written out again, the stored problem has every column that this release would give it.
+        stored = problem_columns(kind, problem_from(kind, row)) | row
+        names = [name for name in stored | problem_columns(kind, problem) if name not in recipe.label_columns]
+        if column := _first_difference(recipe, made, stored, names):
+            raise changed("generator", row, column)
+        # The same columns can still mean other gains, if a release has corrected a channel.
+        if not _same_value(score(kind, problem, label_from(kind, row))[0], row.get("objective")):
+            raise changed("physics", row, "objective for its stored label")
+    if callable(recipe.method):  # The recipe names a built-in method in full.
+        made_again = [(row, recipe.row(row["instance"])["objective"]) for row in _for_a_while(rows)]
+        differing = [row for row, objective in made_again if not _same_value(objective, row.get("objective"))]
+        if len(differing) > _NEAR_TIES * len(made_again):
+            raise changed("method", differing[0], "objective")
+
+
+def _for_a_while(rows: list[Row]) -> Iterator[Row]:
+    deadline = clock() + _PROBE_SECONDS
+    for row in rows:
+        yield row
+        if clock() > deadline:
+            return
+
+
+def _first_difference(recipe: Recipe, made: Row, stored: Row, names: list[str]) -> str | None:
+    for name in names:
+        # Positions and levels pass through zero, where the last digits are all that there is.
+        near_zero = _ROUNDING if name in made and recipe.source.columns[name].unit in ("m", "dB", "dBm") else 0.0
+        if not alike(made.get(name), stored.get(name), _ROUNDING, near_zero):
+            return name
+    return None
+
+
+def _same_value(first: float | None, second: float | None) -> bool:
+    return alike(first, second, _SAME_VALUE)
+
+
+def _same(old: Any, new: Any) -> bool:
+    """Whether two settings of a recipe are equal. A channel may have gained fields, which the rows will show."""
+    if isinstance(old, dict) and isinstance(new, dict):
+        return all(name in new and _same(old[name], new[name]) for name in old)
+    if isinstance(old, list) and isinstance(new, list):
+        return len(old) == len(new) and all(map(_same, old, new))
+    return math.isclose(old, new, rel_tol=1e-12) if type(old) is type(new) is float else old == new

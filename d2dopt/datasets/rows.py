@@ -1,46 +1,61 @@
-"""A problem and its label as one row, and back."""
+"""A problem and its label as one row, and back. The problem's entry says which columns that takes."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Mapping
 from dataclasses import fields, is_dataclass
+from inspect import unwrap
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from d2dopt.datasets.columns import MAX_LINKS, MIN_AGE
+from d2dopt import checks
+from d2dopt.catalogue.entries import Parameter, ProblemKind
+from d2dopt.datasets.columns import OUTCOME, SPLIT, Column, many, one
+from d2dopt.datasets.network_columns import BY_LINK, LAYOUT, RADIOS
 from d2dopt.datasets.network_rows import (
     CHANNELS,
     Row,
-    either,
     gain_matrix,
     layout_columns,
     network_from,
-    one_or_each,
     paired,
     radio_columns,
     square,
 )
-from d2dopt.formulations.max_links import MaxLinks
-from d2dopt.formulations.min_age import MinAge
 from d2dopt.radio.network import Network
 from d2dopt.radio.paths import Geometry, Measured
 from d2dopt.solvers.result import Result, Status
+from d2dopt.solvers.solve import solve
 
-SPLITS = ("train", "validation", "test")
-PROBLEMS: dict[str, type] = {MAX_LINKS: MaxLinks, MIN_AGE: MinAge}
-
-_KINDS = {problem: kind for kind, problem in PROBLEMS.items()}
-_SETTINGS = {
-    MAX_LINKS: ("sinr_db", "cellular_sinr_db", "weights", "margin_db", "max_outage"),
-    MIN_AGE: ("sinr_db", "weights", "arrival_rate", "age_weight"),
-}
 _GOLDEN = 0x9E3779B97F4A7C15  # Multiples of the golden ratio spread evenly, so even a few rows split near 8:1:1.
+_DTYPES = {float: "float64", int: "int64", bool: "bool", str: "string"}
+_PER_LINK = "given link, or under free pairing a [receiver, transmitter] matrix, row after row"
 
 
 class Label(NamedTuple):
-    """What the solver found for one instance.
+    """What the solver found for one instance of a dataset.
 
-    `solution` holds (sender, receiver) rows for `MaxLinks` and one probability per link for `MinAge`. As in a
-    `Result`, it and `objective` are ``None`` where the status is ``infeasible``.
+    Attributes
+    ----------
+    instance : int
+        The row's number in the dataset, from 0.
+    status : Status
+        As in a `Result`. Only ``optimal`` labels are proved to be the best.
+    objective : float or None
+        The label's value, or ``None`` if the instance is infeasible.
+    bound : float or None
+        No solution does better than this. It is ``None`` if the method proved nothing.
+    solution : ndarray or None
+        The answer, in a form that a method may return: (sender, receiver) rows of shape ``(active links, 2)`` for
+        `MaxLinks`, and probabilities of shape ``(links,)`` for `MinAge`. For any problem, its columns are the label
+        columns on the dataset's card. It is ``None`` if the instance is infeasible.
+
+    Examples
+    --------
+    >>> import d2dopt as d2d
+    >>> [(problem, label)] = d2d.datasets.generate("min-age", "one", count=1, links=5, workers=0)
+    >>> label.instance, str(label.status), label.solution.shape
+    (0, 'optimal', (5,))
     """
 
     instance: int
@@ -56,86 +71,131 @@ def split_numbers(instances: range) -> np.ndarray:
     return np.digitize(fraction, (0.8, 0.9))
 
 
-def kind_of(problem: object) -> str:
-    if type(problem) not in _KINDS:
-        raise TypeError(f"the generator must return a MaxLinks or a MinAge, got {type(problem).__name__}")
-    return _KINDS[type(problem)]
+def columns_of(kind: ProblemKind, drawn_by: Mapping[str, Parameter]) -> dict[str, Column]:
+    """Every column that a row can have, in order. `drawn_by` holds the parameters of its scenario, if it has one."""
+    layout = {name: column for name, column in LAYOUT.items() if kind.by_link or name not in BY_LINK}
+    own = [
+        (name, many(part.unit, f"Label: {part.help}.", "int32" if part.type is int else "float64"))
+        for name, part in kind.label.items()
+    ]
+    own += _columns_for(kind.all_parameters)
+    columns = [*OUTCOME.items(), *layout.items(), *own, *RADIOS.items()]
+    columns += [*(pair for pair in _columns_for(drawn_by) if pair[0] not in RADIOS), *SPLIT.items()]
+    names = [name for name, _ in columns]
+    if taken := [name for name in names if names.count(name) > 1]:
+        raise ValueError(f"{kind.name} cannot be stored, as two columns would be named {taken[0]}: rename its own")
+    return dict(columns)
 
 
-def problem_columns(problem: Any) -> Row:
+def _columns_for(parameters: Mapping[str, Parameter]) -> Iterator[tuple[str, Column]]:
+    for name, parameter in parameters.items():
+        if parameter.type is tuple:
+            yield f"{name}_tx", many("", f"Each entry is the sender of {parameter.help}.", "int32")
+            yield f"{name}_rx", many("", f"Each entry is the receiver of {parameter.help}.", "int32")
+            continue
+        unit, text, dtype = parameter.unit, parameter.help, _DTYPES[parameter.type]
+        yield name, one(unit, f"{text[:1].upper()}{text[1:]}.", dtype)
+        if each := _PER_LINK if parameter.each == "link" else parameter.each:
+            yield f"{name}_each", many(unit, f"In place of `{name}`: one per {each}.", dtype)
+
+
+def problem_columns(kind: ProblemKind, problem: Any) -> Row:
     """Everything that `problem_from` needs. The arrays are copies, since a generator may change its own."""
-    kind, network = kind_of(problem), problem.network
-    row = layout_columns(network, kind == MIN_AGE) | radio_columns(network)
-    for name in _SETTINGS[kind]:
-        row |= one_or_each(name, getattr(problem, name))
-    if kind == MAX_LINKS and problem.required is not None:
-        row["required_tx"], row["required_rx"] = problem.required_links.T
+    network, settings = parts_of(kind, problem)
+    row = layout_columns(network, kind.by_link) | radio_columns(network)
+    for name, parameter in kind.all_parameters.items():
+        if (value := settings[name]) is None:
+            continue
+        if parameter.type is tuple:
+            row[f"{name}_tx"], row[f"{name}_rx"] = np.unique(
+                checks.device_pairs(name, value, network.devices), axis=0
+            ).T
+        elif isinstance(value, (float, int, str)) or not np.ndim(value := checks.as_array(value)):
+            row[name] = parameter.type(value)
+        elif parameter.each:
+            row[f"{name}_each"] = np.ravel(value)
+        else:
+            raise ValueError(f"problem.{name} cannot be stored: its Parameter needs `each` to hold an array")
     return {name: one.copy() if isinstance(one, np.ndarray) else one for name, one in row.items() if one is not None}
 
 
-def problem_from(kind: str, row: Row) -> Any:
-    network = network_from(row)
-    settings = {name: value for name in _SETTINGS[kind] if (value := either(row, name)) is not None}
-    if network.links is None:
-        settings |= {name: square(settings[name]) for name in ("sinr_db", "weights") if f"{name}_each" in row}
-    if "required_tx" in row:
-        settings["required"] = paired(row, "required_tx", "required_rx")
-    return PROBLEMS[kind](network, **settings)
+def problem_from(kind: ProblemKind, row: Row) -> Any:
+    network, settings = network_from(row), {}
+    for name, parameter in kind.all_parameters.items():
+        if name in row:
+            settings[name] = row[name]
+        elif (each := row.get(f"{name}_each")) is not None:
+            settings[name] = square(each) if parameter.each == "link" and network.links is None else each
+        elif parameter.type is tuple and f"{name}_tx" in row:
+            settings[name] = paired(row, f"{name}_tx", f"{name}_rx")
+    return kind.build(network, settings)
 
 
-def label_columns(kind: str, instance: int, result: Result) -> Row:
-    row: Row = {
-        "instance": instance,
-        "objective": result.objective,
-        "bound": result.bound,
-        "status": str(result.status),
-    }
-    solution: Any = result.solution
-    if kind == MIN_AGE:
-        row["probability"] = solution.probabilities
-    else:
-        links = np.empty((0, 2), np.int64) if solution is None else solution.links
-        row["link_tx"], row["link_rx"] = links[:, 0], links[:, 1]
-    return row
+def parts_of(kind: ProblemKind, problem: Any) -> tuple[Network, dict[str, Any]]:
+    """The network, and all other arguments of the problem and of any that it wraps, listed in its entry or not."""
+    if type(problem) is not (own_class := unwrap(kind.problem)):
+        raise TypeError(
+            f"a {kind.name} dataset holds {own_class.__name__} and no subclass, got {type(problem).__name__}"
+        )
+    first, *others = (field.name for field in fields(problem) if field.init)
+    network, inner = parts_of(kind.wraps, getattr(problem, first)) if kind.wraps else (getattr(problem, first), {})
+    return network, inner | {name: getattr(problem, name) for name in others}
 
 
-def label_from(kind: str, row: Row) -> Label:
+def label_columns(kind: ProblemKind, instance: int, result: Result) -> Row:
+    answer = np.array(() if result.solution is None else getattr(result.solution, kind.answer))
+    row = {"instance": instance, "objective": result.objective, "bound": result.bound, "status": str(result.status)}
+    return row | dict(zip(kind.label, answer.reshape(len(answer), len(kind.label)).T, strict=True))
+
+
+def label_from(kind: ProblemKind, row: Row) -> Label:
     status, solution = Status(row["status"]), None
-    if kind == MIN_AGE:
-        solution = np.array(row["probability"])
-    elif status != Status.INFEASIBLE:
-        solution = np.column_stack([row["link_tx"], row["link_rx"]]).astype(np.int64)
+    if status != Status.INFEASIBLE:
+        columns = [np.array(row[name], part.type) for name, part in kind.label.items()]
+        solution = columns[0] if len(columns) == 1 else np.column_stack(columns)
     return Label(row["instance"], status, row.get("objective"), row.get("bound"), solution)
 
 
-def require_storable(problem: Any, row: Row) -> None:
+def score(kind: ProblemKind, problem: Any, label: Label) -> tuple[float | None, tuple[str, ...]]:
+    """The label's objective on `problem`, or ``None`` if that is infeasible, and the repairs that the label needs."""
+    if label.solution is None:
+        return None if kind.find_infeasibility and kind.find_infeasibility(problem) else math.nan, ()
+    if kind.evaluate:
+        return kind.evaluate(problem, label.solution).objective, ()
+    result = solve(problem, lambda _: label.solution)
+    return result.objective, result.repairs
+
+
+def require_storable(kind: ProblemKind, problem: Any, row: Row) -> None:
     """Refuse a problem that does not come back whole from its row, naming the part that would be lost."""
-    rebuilt = dict(_parts("problem", problem_from(kind_of(problem), row)))
-    for name, part in _parts("problem", problem):
+    (network, settings), (new_network, new_settings) = parts_of(kind, problem), parts_of(kind, problem_from(kind, row))
+    rebuilt = dict(_parts("problem.network", new_network))
+    for name, part in _parts("problem.network", network):
         if name not in rebuilt or not alike(part, rebuilt[name], 1e-12):
             raise ValueError(
                 f"{name} cannot be stored: it does not come back the same from the columns. Use no subclass of "
                 "Network, and give random gains as a matrix, not as a channel that draws them"
             )
+    for name, value in settings.items():
+        if f"{name}_tx" not in row and not alike(value, new_settings[name], 1e-12):
+            raise ValueError(f"problem.{name} cannot be stored: its entry's parameters do not bring it back the same")
 
 
-def alike(first: Any, second: Any, rtol: float) -> bool:
+def alike(first: Any, second: Any, rtol: float, atol: float = 0.0) -> bool:
     """Whether two values or arrays are equal, numbers to within rounding."""
-    one, other = np.asarray(first), np.asarray(second)
+    one, other = checks.as_array(first), checks.as_array(second)
     if one.shape != other.shape:
         return False
     if one.dtype.kind in "biuf" and other.dtype.kind in "biuf":
-        return bool((one == other).all() or np.allclose(one, other, rtol=rtol, atol=0))
+        return bool((one == other).all() or np.allclose(one, other, rtol=rtol, atol=atol, equal_nan=True))
     return one.tolist() == other.tolist()
 
 
 def _parts(name: str, value: Any) -> Iterator[tuple[str, Any]]:
-    """Every value that went into a problem, found through its fields, so that a new field cannot be forgotten."""
-    if isinstance(value, Network) or type(value) in _KINDS:
+    """Every value that went into a network, found through its fields, so that a new field cannot be forgotten."""
+    if isinstance(value, Network):
         yield name, type(value).__name__
         inner = {field.name: getattr(value, field.name) for field in fields(value) if field.init}
-        if "required" in inner:
-            inner["required"] = value.required_links
         if isinstance(paths := inner.get("paths"), Geometry) and type(paths.channel) not in CHANNELS:
             inner["paths"] = Measured(gain_matrix(value), 0, paths.xy)
     elif is_dataclass(value):

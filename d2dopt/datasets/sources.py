@@ -6,75 +6,86 @@ Each kind of source turns a random generator into a problem and its columns, and
 import hashlib
 import inspect
 from collections.abc import Callable, Iterator
-from dataclasses import replace
+from contextlib import suppress
+from dataclasses import MISSING, replace
 from functools import partial
 from types import CodeType
 from typing import Any
 
 import numpy as np
 
-from d2dopt.datasets.columns import COLUMNS, MAX_LINKS, MIN_AGE, SCENARIO_COLUMNS
-from d2dopt.datasets.network_rows import CHANNELS, Row, channel_columns, layout_columns
+from d2dopt.catalogue.entries import ProblemKind
+from d2dopt.catalogue.problems import kind_of
+from d2dopt.catalogue.scenarios import SCENARIOS, choose_scenario
+from d2dopt.datasets.network_rows import CHANNELS, Row
 from d2dopt.datasets.ranges import Choice, Uniform, as_range, described
-from d2dopt.datasets.rows import PROBLEMS, kind_of, problem_columns, require_storable
+from d2dopt.datasets.rows import columns_of, parts_of, problem_columns, require_storable
 from d2dopt.radio.network import Network
 from d2dopt.radio.paths import Geometry
-from d2dopt.radio.scenarios import random_cell, random_pairs
-
-_SCENARIOS: dict[str, Callable[..., Any]] = {MAX_LINKS: random_cell, MIN_AGE: random_pairs}
-_COUNTS = ("devices", "cellular_users", "links")
 
 
-class Scenario:
-    """One of the papers' settings, with any of its parameters changed or drawn from a range."""
+class Drawn:
+    """A problem on one of the scenarios, with any parameter of either changed or drawn from a range."""
 
-    def __init__(self, kind: str, given: dict[str, Any]) -> None:
-        if kind not in _SCENARIOS:
-            raise ValueError(f"source must be {' or '.join(map(repr, _SCENARIOS))} or a function, got {kind!r}")
-        self.kind = kind
-        scenario, problem = _defaults(_SCENARIOS[kind]), _defaults(PROBLEMS[kind])
-        channels = _extremes(as_range("channel", given.get("channel", scenario["channel"]), False))
-        if any(type(channel) not in CHANNELS for channel in channels):
-            raise TypeError("channel must be PowerLaw or ITU1411; for any other, pass a generator of your own")
-        of_channel = [name for name in vars(channels[0]) if all(name in vars(channel) for channel in channels)]
-        known = [*scenario, *of_channel, *problem]
+    def __init__(self, kind: ProblemKind, scenario: str | None, given: dict[str, Any]) -> None:
+        self.kind, self._name = kind, choose_scenario(kind, scenario, given)
+        self._scenario = SCENARIOS[self._name]
+        arguments = inspect.signature(inspect.unwrap(self._scenario.function)).parameters
+        network = {
+            name: one.default for name, one in arguments.items() if name in (*self._scenario.parameters, "channel")
+        }
+        offered = {name: one for name, one in kind.all_parameters.items() if one.flag and one.type is not tuple}
+        problem = {name: default for name, default in kind.defaults.items() if name in offered}
+        of_channel = _shared_fields(given.get("channel", network["channel"])) if "channel" in network else []
+        known = [*network, *of_channel, *problem]
         for name in given:
             if name not in known:
-                raise TypeError(f"{kind} has no parameter {name!r}; its parameters are {', '.join(known)}")
-        values = scenario | problem | given
+                raise TypeError(
+                    f"{kind.name} on {self._scenario.summary} has no parameter {name!r}; "
+                    f"its parameters are {', '.join(known)}"
+                )
+        self._types = {name: one.type for name, one in {**self._scenario.parameters, **offered}.items()}
+        self._names = [*network], [name for name in of_channel if name in given]
         # Sorted, so that the draws do not depend on the order of the user's arguments.
-        self.parameters = {name: as_range(name, values[name], name in _COUNTS) for name in sorted(values)}
-        self._drawn = {name: one for name, one in self.parameters.items() if isinstance(one, (Uniform, Choice))}
-        self._names = [*scenario], [name for name in of_channel if name in given], [*problem]
-        self._fixed = None if self._drawn else self._arguments(self.parameters)
+        self._values = {name: self._range(name, one) for name, one in sorted((network | problem | given).items())}
+        self._drawn = {name: one for name, one in self._values.items() if isinstance(one, (Uniform, Choice))}
+        self.defaults = {name: described(one) for name, one in (network | problem).items() if one is not MISSING}
+        self.defaults["scenario"] = kind.scenario
+        self.columns = columns_of(kind, self._scenario.parameters)
 
     def make(self, rng: np.random.Generator, instance: int, check: bool) -> tuple[Any, Row]:
-        if self._fixed:
-            return self._build(rng, *self._fixed)
-        drawn = {name: one.draw(rng, name in _COUNTS) for name, one in self._drawn.items()}
-        return self._build(rng, *self._arguments(self.parameters | drawn))
+        drawn = {name: one.draw(rng, self._types.get(name) is int) for name, one in self._drawn.items()}
+        problem, row = self._build(rng, self._values | drawn)
+        if check:
+            require_storable(self.kind, problem, row)
+        return problem, row
 
-    def columns(self) -> set[str]:
+    def used(self) -> set[str]:
         """Found by building an instance at each end of each range, which also refuses a bad range at once."""
-        lows = {name: _extremes(one)[0] for name, one in self.parameters.items()}
+        lows = {name: _extremes(one)[0] for name, one in self._values.items()}
         corners = [lows] + [lows | {name: end} for name, one in self._drawn.items() for end in one.extremes[1:]]
-        rows = [self._build(np.random.default_rng(0), *self._arguments(corner))[1] for corner in corners]
-        return {name for row in rows for name in row}
+        names = {name for corner in corners for name in self._build(np.random.default_rng(0), corner)[1]}
+        # Where several parameters shape the network, a column may need two of them off their low ends at once.
+        with suppress(ValueError):
+            highs = {name: _extremes(one)[-1] for name, one in self._values.items()}
+            names.update(self._build(np.random.default_rng(0), highs)[1] if len(self._drawn) > 1 else ())
+        return names
 
     def describe(self) -> dict[str, Any]:
-        return {name: described(value) for name, value in self.parameters.items()}
+        return {"scenario": self._name} | {name: described(value) for name, value in self._values.items()}
 
-    def _arguments(self, values: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any], Row]:
-        """The scenario's arguments, the problem's, and both as columns."""
-        scenario, of_channel, problem = ({name: values[name] for name in names} for names in self._names)
+    def _range(self, name: str, value: Any) -> Any:
+        if value is MISSING:
+            raise TypeError(f"{self.kind.name} needs a value for its parameter {name}")
+        return as_range(name, value, self._types.get(name, object if name == "channel" else float))
+
+    def _build(self, rng: np.random.Generator, values: dict[str, Any]) -> tuple[Any, Row]:
+        arguments, of_channel = ({name: values[name] for name in names} for names in self._names)
         if of_channel:
-            scenario["channel"] = replace(scenario["channel"], **of_channel)
-        row = scenario | problem | channel_columns(scenario["channel"])
-        return scenario, problem, {name: value for name, value in row.items() if value is not None}
-
-    def _build(self, rng: np.random.Generator, scenario: dict[str, Any], problem: dict[str, Any], row: Row) -> Any:
-        network = _SCENARIOS[self.kind](seed=rng, **scenario)
-        return PROBLEMS[self.kind](network, **problem), row | layout_columns(network, self.kind == MIN_AGE)
+            arguments["channel"] = replace(arguments["channel"], **of_channel)
+        problem = self.kind.build(self._scenario.function(seed=rng, **arguments), values)
+        row = {name: values[name] for name in self._scenario.parameters if values[name] is not None}
+        return problem, problem_columns(self.kind, problem) | row
 
 
 class Custom:
@@ -84,21 +95,24 @@ class Custom:
         self.function = function
         self._takes_instance = "instance" in list(inspect.signature(function).parameters)[1:]
         self.kind = kind_of(self._problem(first_rng, 0))
+        self.defaults: dict[str, Any] = {}
+        self.columns = columns_of(self.kind, {})
 
     def make(self, rng: np.random.Generator, instance: int, check: bool) -> tuple[Any, Row]:
         problem = self._problem(rng, instance)
-        if kind_of(problem) != self.kind:
-            raise ValueError(f"a dataset holds one kind of problem: this one is {kind_of(problem)}, not {self.kind}")
-        row = problem_columns(problem)
+        if (name := kind_of(problem).name) != self.kind.name:
+            raise ValueError(f"a dataset holds one kind of problem: this one is {name}, not {self.kind.name}")
+        row = problem_columns(self.kind, problem)
         # Rebuilding costs as much as a small label, so ordinary networks get a sample and the user's own code all.
-        network = problem.network
-        if check or type(network) is not Network or (isinstance(network.paths, Geometry) and "gain" in row):
-            require_storable(problem, row)
+        network, settings = parts_of(self.kind, problem)
+        unusual = type(network) is not Network or (isinstance(network.paths, Geometry) and "gain" in row)
+        if check or unusual or settings.keys() != self.kind.all_parameters.keys():
+            require_storable(self.kind, problem, row)
         return problem, row
 
-    def columns(self) -> set[str]:
+    def used(self) -> set[str]:
         """All that the problem can have, since the next instance may need any of them."""
-        return {name for name, one in COLUMNS.items() if one.only in (None, self.kind)} - {*SCENARIO_COLUMNS}
+        return set(self.columns)
 
     def describe(self) -> dict[str, Any]:
         return {"generator": identity(self.function)}
@@ -126,10 +140,12 @@ def _code_parts(value: Any) -> Iterator[Any]:
         yield sorted(map(repr, value)) if isinstance(value, frozenset) else value  # A set's order varies by process.
 
 
-def _defaults(function: Callable[..., Any]) -> dict[str, Any]:
-    """The arguments that have a column of one value, with their defaults."""
-    arguments = inspect.signature(function).parameters
-    return {name: one.default for name, one in arguments.items() if name in COLUMNS and name != "weights"}
+def _shared_fields(channel: Any) -> list[str]:
+    """The parameters of a channel, or those that all of a list of channels have."""
+    channels = _extremes(as_range("channel", channel, object))
+    if any(type(one) not in CHANNELS for one in channels):
+        raise TypeError("channel must be a built-in model; for any other, pass a generator of your own")
+    return [name for name in vars(channels[0]) if all(name in vars(one) for one in channels)]
 
 
 def _extremes(value: Any) -> list[Any]:

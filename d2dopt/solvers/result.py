@@ -11,18 +11,63 @@ Solution = TypeVar("Solution")
 
 
 class SolverError(RuntimeError):
-    """A back end failed."""
+    """A back end, such as HiGHS or CVXPY, failed for a reason other than bad input. The message gives its report.
+
+    Reaching a limit is not an error, and nor is an infeasible problem: see `Status`.
+
+    Examples
+    --------
+    >>> import d2dopt as d2d
+    >>> issubclass(d2d.SolverError, RuntimeError)
+    True
+    """
 
 
 class Status(StrEnum):
-    OPTIMAL = "optimal"  # Proved by the bound.
-    FEASIBLE = "feasible"  # Valid, with no proof.
-    TIME_LIMIT = "time_limit"  # Valid, and stopped early by the time limit or the work limit.
-    INFEASIBLE = "infeasible"  # No schedule exists, not even the empty one.
+    """What is known about a result. Each member equals its name in lower case, as a string.
+
+    Attributes
+    ----------
+    OPTIMAL
+        The solution is valid, and the bound proves that none is better by more than the tolerance.
+    FEASIBLE
+        The solution is valid, and the method ended without such a proof.
+    TIME_LIMIT
+        The solution is valid, and the time limit or the work limit stopped the method.
+    INFEASIBLE
+        No solution exists, not even the one with every link off.
+
+    Examples
+    --------
+    >>> import d2dopt as d2d
+    >>> d2d.solve(d2d.MaxLinks(d2d.random_cell(20, seed=0))).status == d2d.Status.OPTIMAL == "optimal"
+    True
+    """
+
+    OPTIMAL = "optimal"
+    FEASIBLE = "feasible"
+    TIME_LIMIT = "time_limit"
+    INFEASIBLE = "infeasible"
 
 
 class Proposal(NamedTuple):
-    """A method's unchecked answer, its bound on the optimum if it has one, and whether a limit stopped it."""
+    """What a method in a `ProblemKind` returns: an answer that has not been checked yet.
+
+    Parameters
+    ----------
+    answer : array_like
+        In any form that the problem's verifier accepts.
+    bound : float, optional
+        A proved bound on the best objective, in the objective's unit.
+    stopped : bool
+        Whether the time limit or the work limit cut the method short.
+
+    Examples
+    --------
+    >>> import d2dopt as d2d
+    >>> d2d.Proposal([0.5, 0.5])
+    Proposal(answer=[0.5, 0.5], bound=None, stopped=False)
+    """
 
     answer: Any
     bound: float | None = None
@@ -30,12 +75,30 @@ class Proposal(NamedTuple):
 
 
 class Verified(NamedTuple):
-    """A proposal after checking and repair, with the objective and bound that `solve` stands behind."""
+    """What the verifier in a `ProblemKind` returns: a proposal after checking and repair.
+
+    Parameters
+    ----------
+    solution : solution
+        A feasible solution.
+    objective : float
+        Its objective, computed from the problem and never taken from the method.
+    bound : float or None
+        The proposal's bound, or ``None`` if it had none or the solution beats it.
+    repairs : tuple of str
+        A phrase for each kind of change that the answer needed.
+
+    Examples
+    --------
+    >>> import d2dopt as d2d
+    >>> d2d.Verified(solution=[], objective=0.0, bound=None).repairs
+    ()
+    """
 
     solution: Any
     objective: float
     bound: float | None
-    repairs: tuple[str, ...]
+    repairs: tuple[str, ...] = ()
 
 
 class Infeasibility(NamedTuple):
@@ -50,11 +113,38 @@ class Infeasibility(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Result(Generic[Solution]):
-    """A verified answer.
+    """A verified answer, as `solve` returns it.
 
-    `objective` is computed from `solution`, never taken from the method. `bound` is proved: no solution does better.
-    `proposal` is the method's raw answer and `repairs` says what had to change. When the status is ``infeasible``,
-    `objective` and `solution` are ``None`` and `infeasibility` says why.
+    Attributes
+    ----------
+    status : Status
+        Whether the solution is proved to be the best, and if not, whether a limit stopped the method.
+    objective : float or None
+        The solution's value in the problem's own unit, such as links or slots. It is computed from the solution and
+        never taken from the method. It is ``None`` if the problem is infeasible.
+    bound : float or None
+        No solution does better than this. It is ``None`` if the method proved nothing.
+    method : str
+        The method's name.
+    runtime : float
+        Seconds in `solve`, verification included.
+    solution : solution or None
+        Such as a `Schedule` or a `Policy`. It is ``None`` if the problem is infeasible.
+    proposal : object
+        The method's own answer, before it was checked.
+    repairs : tuple of str
+        What had to change in that answer, with a phrase for each kind of change.
+    infeasibility : object or None
+        If the problem is infeasible, its ``reason`` says why, and its ``links`` holds any required (sender, receiver)
+        rows that are the cause.
+
+    Examples
+    --------
+    >>> import d2dopt as d2d
+    >>> problem = d2d.MaxLinks(d2d.random_cell(100, seed=0))
+    >>> result = d2d.solve(problem, lambda problem: problem.candidates)  # Every link at once.
+    >>> print(result.status, result.repaired, result.gap)
+    feasible True None
     """
 
     status: Status
@@ -74,10 +164,17 @@ class Result(Generic[Solution]):
 
     @property
     def repaired(self) -> bool:
+        """Whether the method's answer had to be changed."""
         return bool(self.repairs)
 
     def to_dict(self) -> dict[str, Any]:
-        """The fields as plain values, ready for JSON. Infinities become ``None``."""
+        """The result as plain values, ready for JSON.
+
+        Returns
+        -------
+        dict
+            Every attribute but `proposal`, and `gap`. Arrays become lists, and infinities ``None``.
+        """
         names = ("status", "objective", "bound", "gap", "method", "runtime", "repairs", "infeasibility", "solution")
         return {name: plain(getattr(self, name)) for name in names}
 
@@ -94,6 +191,8 @@ def plain(value: Any) -> Any:
     """`value` as nested dicts, lists and scalars that JSON can hold."""
     if hasattr(value, "to_dict"):
         value = value.to_dict()
+    elif hasattr(value, "table"):  # A solution that has no more to say than its table of links.
+        value = value.table()
     if isinstance(value, (np.ndarray, np.generic)):
         value = value.tolist()
     if isinstance(value, dict):

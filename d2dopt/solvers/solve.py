@@ -1,16 +1,19 @@
 """The one entry to every method, and the one place where a status is decided."""
 
-import inspect
 import time
 from collections.abc import Callable
+from inspect import Parameter, signature, unwrap
 from typing import Any
 
 from d2dopt import checks, interrupts
-from d2dopt.solvers.methods import FAMILIES, Family
+from d2dopt.catalogue.entries import Lazy, ProblemKind
+from d2dopt.catalogue.problems import kind_of
 from d2dopt.solvers.options import Budget, Options
 from d2dopt.solvers.result import Proposal, Result, Status, relative_gap
 
 Method = str | Callable[[Any], Any]
+
+_START_SHARE = 0.4  # Of the limits, for a model that gives the start.
 
 
 @interrupts.guarded()
@@ -26,36 +29,76 @@ def solve(
     threads: int = 1,
     **method_options: Any,
 ) -> Result[Any]:
-    """Solve a `MaxLinks` or `MinAge` problem, and verify the answer against the exact formulation.
+    """Solve a problem, and verify the answer against its exact formulation.
 
-    `method` is a name or a function of the problem. For `MaxLinks` a function returns one score per candidate, which
-    are accepted in score order while they fit, or (sender, receiver) rows, which are only pruned. For `MinAge` it
-    returns access probabilities.
+    The method only proposes. Its answer is checked, repaired if need be and scored here, so the solution is always
+    feasible. The status is ``optimal`` only if the method proved a bound with
+    ``|bound - objective| <= tol * |objective|``.
 
-    time_limit: seconds, 60 by default. The best answer so far is returned, with the bound so far.
-    work_limit: a repeatable limit, in units of roughly a second. Given alone, it replaces the default time limit.
-    start: an answer to begin from: an earlier solution, or what a function would return, or such a function.
-    tol: the relative gap that counts as optimal: 1e-6 for `MaxLinks` and 1e-10 for `MinAge` by default.
-    seed: fixes the method's random choices.
-    threads: how many cores the method may use.
+    Parameters
+    ----------
+    problem : problem
+        Such as a `MaxLinks` or a `MinAge`, or one of your own that carries a `ProblemKind`.
+    method : str or callable
+        One of the problem's methods, a trained model, or a function that takes the problem and returns an answer. For
+        `MaxLinks` an answer is one score per candidate link, and links are then accepted in order of score while they
+        fit; or it is a boolean mask or (sender, receiver) rows, which are only pruned. For `MinAge` it is each link's
+        access probability.
+    time_limit : float, optional
+        In seconds, 60 by default. When it is reached, the best answer so far is returned with the bound so far.
+    work_limit : float, optional
+        A limit that stops every run at the same point, in units of roughly a second. Given alone, it replaces the
+        default time limit.
+    start : optional
+        An answer to begin from: an earlier solution, what a function would return, or such a function or model.
+    tol : float, optional
+        The relative gap that counts as optimal. By default it is the problem's: 1e-6 for `MaxLinks` and 1e-10 for
+        `MinAge`.
+    seed : int
+        Fixes the method's random choices.
+    threads : int
+        How many cores the method may use.
+    **method_options
+        Options that only this method has.
+
+    Returns
+    -------
+    Result
+        The status, the verified solution, its objective, and the bound if there is one.
+
+    Raises
+    ------
+    ValueError
+        If the method is unknown, an option is out of range, or an answer has the wrong shape.
+    TypeError
+        If `problem` is not a problem, or the method has no such option.
+    SolverError
+        If a back end such as HiGHS fails.
+
+    Examples
+    --------
+    >>> import d2dopt as d2d
+    >>> problem = d2d.MaxLinks(d2d.random_cell(100, seed=0))
+    >>> result = d2d.solve(problem)
+    >>> print(result.status, result.objective == result.bound)
+    optimal True
+    >>> print(d2d.solve(problem, lambda problem: problem.candidates[:1]).objective)
+    1.0
     """
+    if isinstance(problem, type):
+        raise TypeError(f"problem must be an instance, as in {problem.__name__}(network), and not the class")
+    kind = kind_of(problem)
+    shared = {"time_limit": time_limit, "work_limit": work_limit, "tol": tol, "seed": seed, "threads": threads}
+    name, propose, options = prepare(kind, method, start=start, **shared, **method_options)
     began = time.perf_counter()
-    family = _family_of(problem)
-    name, propose = _resolve(family, method, method_options)
-    options = Options(
-        Budget.starting_now(time_limit, work_limit),
-        start,
-        family.tol if tol is None else checks.number("tol", tol, at_least=0),
-        checks.seed(seed),
-        checks.whole("threads", threads, at_least=1, at_most=256),
-    )
-    if family.find_infeasibility and (why := family.find_infeasibility(problem)):
+    if kind.find_infeasibility and (why := kind.find_infeasibility(problem)):
         return Result(Status.INFEASIBLE, None, None, name, time.perf_counter() - began, None, infeasibility=why)
     if callable(start):
-        options = options._replace(start=_as_method(start)(problem, options._replace(start=None)).answer)
+        for_start = options._replace(start=None, budget=options.budget.part(_START_SHARE))
+        options = options._replace(start=_as_method(start)(problem, for_start).answer)
 
     proposal = propose(problem, options, **method_options)
-    solution, objective, bound, repairs = family.verify(problem, proposal, options)
+    solution, objective, bound, repairs = kind.verify(problem, proposal, options)
     gap = relative_gap(objective, bound)
     if gap is not None and gap <= options.tol:
         status = Status.OPTIMAL
@@ -64,30 +107,36 @@ def solve(
     return Result(status, objective, bound, name, time.perf_counter() - began, solution, proposal.answer, repairs)
 
 
-def _family_of(problem: object) -> Family:
-    for kind, family in FAMILIES.items():
-        if isinstance(problem, kind):
-            return family
-    kinds = " or ".join(kind.__name__ for kind in FAMILIES)
-    raise TypeError(f"problem must be a {kinds}, got {type(problem).__name__}")
-
-
-def _resolve(family: Family, method: Method, method_options: dict[str, Any]) -> tuple[str, Callable[..., Proposal]]:
-    propose: Callable[..., Proposal]
+def prepare(kind: ProblemKind, method: Method, /, **given: Any) -> tuple[str, Callable[..., Proposal], Options]:
+    """Check the keyword arguments of `solve`, load the method and start the clock. The first value is its name."""
     if callable(method):
-        name, propose = getattr(method, "__name__", type(method).__name__), _as_method(method)
+        name, propose = method_name(method), _as_method(method)
     elif not isinstance(method, str):
         raise TypeError(f"method must be a name or a function of the problem, got {method!r}")
-    elif method in family.methods:
-        name, propose = method, family.methods[method]
+    elif method in kind.methods:
+        name, propose = method, unwrap(kind.methods[method], stop=lambda one: not isinstance(one, Lazy))
     else:
-        raise ValueError(f"method must be one of {', '.join(family.methods)} or a function, got {method!r}")
-    own_options = propose.__kwdefaults__ or {}
-    for option in method_options:
-        if option not in own_options:
-            known = ", ".join([*inspect.unwrap(solve).__kwdefaults__, *own_options])
-            raise TypeError(f"method {name!r} has no option {option!r}; its options are {known}")
-    return name, propose
+        raise ValueError(f"method must be one of {', '.join(kind.methods)} or a function, got {method!r}")
+    unwrap(kind.verify)  # Importing it is no part of the time allowed.
+    shared = unwrap(solve).__kwdefaults__
+    if unusual := given.keys() - shared.keys():
+        own = [key for key, one in signature(propose).parameters.items() if one.kind is Parameter.KEYWORD_ONLY]
+        if unknown := unusual.difference(own):
+            known = ", ".join([*shared, *own])
+            raise TypeError(f"method {name!r} has no option {min(unknown)!r}; its options are {known}")
+    given = shared | given
+    options = Options(
+        Budget.starting_now(given["time_limit"], given["work_limit"]),
+        given["start"],
+        kind.tol if given["tol"] is None else checks.number("tol", given["tol"], at_least=0),
+        checks.seed(given["seed"]),
+        checks.whole("threads", given["threads"], at_least=1, at_most=256),
+    )
+    return name, propose, options
+
+
+def method_name(method: Method) -> str:
+    return method if isinstance(method, str) else getattr(method, "__name__", type(method).__name__)
 
 
 def _as_method(function: Callable[[Any], Any]) -> Callable[..., Proposal]:

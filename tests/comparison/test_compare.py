@@ -44,7 +44,7 @@ def test_the_best_follows_each_kind_of_problem():
     assert table["status"].tolist() == ["feasible", "optimal", "error", "optimal", "error", "infeasible"]
     assert table["ratio"][0] > 1
     assert table["ratio"][1:].fillna(-1).tolist() == [1, -1, 1, -1, -1]
-    with pytest.raises(ValueError, match="two kinds"):
+    with pytest.raises(ValueError, match="different kinds"):
         d2d.summarise(table)
 
 
@@ -127,7 +127,7 @@ def test_no_method_profits_from_anothers_cache():
         (CELLS, ["auto"], {"time_limit": -1}, "time_limit must be at least 0"),
         (CELLS, [partial(print, threading.Lock())], {}, "cannot be sent to a worker .* workers=0"),
         ([], ["auto"], {}, "at least one problem"),
-        ([CELLS[0], CELLS[0].network], ["auto"], {}, "problem 1 must be a MaxLinks or a MinAge, got Network"),
+        ([CELLS[0], CELLS[0].network], ["auto"], {}, "problem 1 must be a MaxLinks, .* got Network"),
     ],
 )
 def test_mistakes_are_raised_and_not_tabulated(problems, methods, options, message):

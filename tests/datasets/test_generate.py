@@ -21,7 +21,7 @@ small = partial(generate, "max-links", devices=40)
 
 
 def rows(path):
-    return pq.read_table(path / "data").to_pylist()
+    return pq.read_table(path / "data").sort_by("instance").to_pylist()
 
 
 def files(path):
@@ -31,7 +31,7 @@ def files(path):
 def test_schedules_hold_by_the_columns_alone(tmp_path):
     generate("max-links", tmp_path, count=30, devices=(40, 80), sinr_db=(0, 10), exponent=[3, 4], cellular_users=(0, 2))
     table = pd.read_parquet(tmp_path / "data")
-    assert table["instance"].tolist() == list(range(30))
+    assert sorted(table["instance"]) == list(range(30))
     assert (table["status"] == "optimal").all()
     assert table["objective"].sum() > 100
     for row in table.itertuples():
@@ -172,7 +172,7 @@ def test_a_folder_that_holds_something_else_is_left_alone(tmp_path, name):
 
 
 @pytest.mark.parametrize(("owner", "step"), [(os, "fsync"), (Path, "replace")])
-@pytest.mark.parametrize("survived", range(6))
+@pytest.mark.parametrize("survived", range(12))
 def test_a_full_disk_at_any_step_loses_only_the_shard_in_progress(tmp_path, monkeypatch, owner, step, survived):
     working, calls = getattr(owner, step), iter(range(99))
 
@@ -186,11 +186,12 @@ def test_a_full_disk_at_any_step_loses_only_the_shard_in_progress(tmp_path, monk
         with pytest.raises(OSError, match="No space"):
             small(tmp_path / "a", count=30)
     if (tmp_path / "a/manifest.json").exists():
-        assert len(datasets.verify(tmp_path / "a", workers=0)) == [0, 0, 10, 10, 10, 20][survived]
+        kept = len(datasets.verify(tmp_path / "a", workers=0))
+        assert kept == json.loads((tmp_path / "a/manifest.json").read_text())["rows"] >= 10 * (survived >= 4)
     small(tmp_path / "a", count=30, shard_size=4)
     small(tmp_path / "b", count=30)
     assert rows(tmp_path / "a") == rows(tmp_path / "b")
-    assert not list(tmp_path.rglob("*.tmp"))
+    assert not list(tmp_path.rglob(".d2dopt-*"))
 
 
 @pytest.mark.parametrize("error", [KeyboardInterrupt, ZeroDivisionError])

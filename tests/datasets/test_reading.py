@@ -34,7 +34,7 @@ def tamper(path, change):
 
 @pytest.fixture
 def cells(tmp_path):
-    return datasets.generate("max-links", tmp_path / "cells", count=4, workers=0)
+    return datasets.generate("max-links", tmp_path / "cells", count=3, workers=0)
 
 
 @pytest.mark.parametrize("name", ["max_links", "min_age", "own_generator"])
@@ -51,7 +51,7 @@ def test_splits_are_disjoint_stable_and_stored(tmp_path):
     assert [len(split) for split in splits.values()] == pytest.approx([240, 30, 30], abs=2)
     assert splits["test"][: len(early)] == early
     assert early[:4] == [8, 21, 29, 42]  # Other projects rely on these never moving.
-    stored = pq.read_table(tmp_path / "data")["split"].to_pylist()
+    stored = pq.read_table(tmp_path / "data").sort_by("instance")["split"].to_pylist()
     assert splits == {name: [row for row, own in enumerate(stored) if own == name] for name in splits}
     train = datasets.load(tmp_path, "train")
     assert numbers(train.part(1, 3)) == splits["train"][1::3]
@@ -146,7 +146,7 @@ def test_matlab_takes_ragged_and_null_columns(tmp_path):
 
 
 def test_matlab_refuses_what_it_could_not_read(cells, tmp_path, monkeypatch):
-    monkeypatch.setattr(matlab, "MAX_BYTES", 2000)
+    monkeypatch.setattr(matlab, "MAX_BYTES", 1500)
     with pytest.raises(ValueError, match=r"dataset\.part\(i, 3\)"):
         datasets.to_matlab(cells, tmp_path / "cells.mat")
     assert not (tmp_path / "cells.mat").exists()

@@ -148,8 +148,8 @@ class OwnNetwork(d2d.Network):
         (lambda rng: d2d.MaxLinks(OwnNetwork(**vars(cell(rng)))), "problem.network cannot be stored"),
         (lambda rng: d2d.MaxLinks(cell(rng, channel=lambda d: rng.random(d.shape))), "paths.gain cannot be stored"),
         (lambda rng: d2d.MaxLinks(d2d.random_cell(6000, rng, channel=own_channel)), "gain matrix .* at most 5,000"),
-        (lambda rng: Variant(cell(rng)), "MaxLinks or a MinAge, got Variant"),
-        (cell, "MaxLinks or a MinAge, got Network"),
+        (lambda rng: Variant(cell(rng)), "MaxLinks and no subclass, got Variant"),
+        (cell, "must be a MaxLinks, .* got Network"),
         (lambda rng: d2d.MaxLinks(d2d.random_cell(9)), "draw every random number from the generator"),
     ],
 )

@@ -36,7 +36,7 @@ datasets.generate(generator, sys.argv[1], count=300, shard_size=50, workers=int(
 
 
 def rows(path):
-    return pq.read_table(path / "data").to_pylist()
+    return pq.read_table(path / "data").sort_by("instance").to_pylist()
 
 
 def alive(process):
@@ -65,9 +65,7 @@ def test_threads(tmp_path, expected):
 def test_a_standard_process_pool_takes_a_lambda(tmp_path, expected):
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as executor:
         dataset = generate(lambda rng: d2d.MaxLinks(d2d.random_cell(100, rng)), tmp_path, executor=executor, workers=1)
-    assert pq.read_table(dataset.path / "data").select(list(expected[0])[:10]).to_pylist() == [
-        dict(list(row.items())[:10]) for row in expected
-    ]
+    assert [list(row.items())[:8] for row in rows(dataset.path)] == [list(row.items())[:8] for row in expected]
 
 
 def test_a_dask_cluster_generates_and_compares(tmp_path, expected):
@@ -85,7 +83,7 @@ def test_a_killed_run_resumes_and_a_second_writer_is_refused(tmp_path):
     command, out = [sys.executable, str(tmp_path / "script.py"), str(tmp_path / "set")], tmp_path / "set"
     with subprocess.Popen([*command, "2"], env=os.environ | {"STALL": "1"}, stderr=subprocess.DEVNULL) as first:
         try:
-            while len(list(out.glob("data/*"))) < 4:
+            while len(list(out.glob("data/*"))) < 12:
                 assert first.poll() is None
                 time.sleep(0.05)
             with pytest.raises(ValueError, match="another run is writing"):

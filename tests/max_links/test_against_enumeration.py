@@ -7,7 +7,6 @@ from link_oracle import random_instance
 import d2dopt as d2d
 from d2dopt.solvers.max_links import pursue, table
 from d2dopt.solvers.max_links.bounds import regional_bound
-from d2dopt.solvers.methods import FAMILIES
 from d2dopt.solvers.options import Budget
 
 
@@ -35,7 +34,7 @@ def check(seed, result, proves):
         assert result.objective == pytest.approx(optimum, rel=1e-6, abs=0), seed
 
 
-@pytest.mark.parametrize("method", FAMILIES[d2d.MaxLinks].methods)
+@pytest.mark.parametrize("method", d2d.kind_of(d2d.MaxLinks).methods)
 def test_every_method_keeps_the_contract(method, seeds):
     for seed in seeds(100 if method == "milp" else 300):
         result = d2d.solve(solved(seed)[0].problem(), method, seed=seed)

@@ -10,11 +10,10 @@ import pytest
 from link_oracle import cell_instance
 
 import d2dopt as d2d
-from d2dopt.solvers import methods
 from d2dopt.solvers.max_links import milp
 from d2dopt.solvers.result import Proposal
 
-EVERY_METHOD = pytest.mark.parametrize("method", methods.FAMILIES[d2d.MaxLinks].methods)
+EVERY_METHOD = pytest.mark.parametrize("method", d2d.kind_of(d2d.MaxLinks).methods)
 EXACT = [{}, {"method": "milp"}, {"method": "milp", "strengthen": False}]
 
 
@@ -94,7 +93,7 @@ def test_rows_are_pruned_and_the_result_says_how():
 
 @pytest.mark.parametrize(("bound", "status", "kept"), [(2, "feasible", 2), (1, "optimal", 1), (0.5, "feasible", None)])
 def test_repaired_answer_is_optimal_only_if_its_bound_still_proves_it(bound, status, kept, monkeypatch):
-    table = methods.FAMILIES[d2d.MaxLinks].methods
+    table = d2d.kind_of(d2d.MaxLinks).methods
     monkeypatch.setitem(table, "wrong", lambda problem, _: Proposal(problem.candidates, bound))
     result = d2d.solve(pairs(np.ones((2, 2))), "wrong")
     assert (result.repaired, result.objective, result.status, result.bound) == (True, 1, status, kept)

@@ -1,0 +1,1 @@
+"""The tables of problems and scenarios. They name code without importing it, so reading them loads nothing heavy."""

@@ -1,0 +1,133 @@
+"""The table of problems: one entry each, and nothing about them anywhere else outside their own folders."""
+
+from dataclasses import replace
+from inspect import unwrap
+
+from d2dopt.catalogue.entries import Lazy, Parameter, ProblemKind
+
+_WEIGHTS = Parameter("", "the weight of every link, if it was given", each="link", flag=False)
+_ACTIVE_LINKS = {
+    "link_tx": Parameter("", "the sender of each active link", int),
+    "link_rx": Parameter("", "the receiver of each active link", int),
+}
+
+_MAX_LINKS = ProblemKind(
+    name="max-links",
+    summary="the most links that can be active in one slot",
+    problem=Lazy("d2dopt:MaxLinks"),
+    maximise=True,
+    tol=1e-6,
+    methods={
+        "auto": Lazy("d2dopt.solvers.max_links.auto:auto"),
+        "milp": Lazy("d2dopt.solvers.max_links.milp:milp"),
+        "search": Lazy("d2dopt.solvers.max_links.search:search"),
+        "greedy": Lazy("d2dopt.solvers.max_links.greedy:greedy"),
+    },
+    verify=Lazy("d2dopt.solvers.max_links.verify:verify_schedule"),
+    find_infeasibility=Lazy("d2dopt.solvers.max_links.verify:find_infeasibility"),
+    parameters={
+        "sinr_db": Parameter("dB", "the SINR that a link needs", each="link", default=10),
+        "cellular_sinr_db": Parameter("dB", "the SINR that a cellular user needs", each="cellular user", default=10),
+        "margin_db": Parameter("dB", "added to every threshold", default=0),
+        "max_outage": Parameter("", "the highest chance of missing a threshold under Rayleigh fading"),
+        "weights": _WEIGHTS,
+        "required": Parameter("", "a link that must be on", tuple),
+    },
+    answer="links",
+    label=_ACTIVE_LINKS,
+    scenario="cell",
+    baselines=("auto", "greedy"),
+    models=("gnn", "dbn"),
+    plot=Lazy("d2dopt.plot:network"),
+    explain=Lazy("d2dopt:explain"),
+    definition="""\
+Each row is a wireless network, and its label is a set of device-to-device links that can be active in one slot. The
+`objective` is their number, or their total weight, and more is better.
+
+A device is in at most one link. At each active receiver the signal, over the sum of the noise, the base station's power
+and the power of the other active senders, reaches `sinr_db + margin_db`. At each cellular user the base station's
+signal, over the sum of the noise and the power of all active senders, reaches `cellular_sinr_db + margin_db`.
+
+Most instances have several best sets and the label is one of them, so score a model by the value of its own feasible
+answer, not by how it matches the label. An `infeasible` instance has no valid set, not even the empty one.""",
+)
+
+_MIN_AGE = ProblemKind(
+    name="min-age",
+    summary="the access probabilities that keep data freshest",
+    problem=Lazy("d2dopt:MinAge"),
+    maximise=False,
+    tol=1e-10,
+    methods={
+        "auto": Lazy("d2dopt.solvers.min_age.auto:auto"),
+        "iterative": Lazy("d2dopt.solvers.min_age.iterative:iterative"),
+        "aloha": Lazy("d2dopt.solvers.min_age.aloha:aloha"),
+        "adaptive_aloha": Lazy("d2dopt.solvers.min_age.aloha:adaptive_aloha"),
+    },
+    verify=Lazy("d2dopt.solvers.min_age.verify:verify_policy"),
+    evaluate=Lazy("d2dopt:Policy"),
+    parameters={
+        "sinr_db": Parameter("dB", "the SINR that a link needs", each="link", default=0),
+        "arrival_rate": Parameter("1/slot", "the chance of a new packet at each sender", default=1),
+        "age_weight": Parameter("", "1 minimises age and 0 maximises throughput", default=1),
+        "weights": _WEIGHTS,
+    },
+    answer="probabilities",
+    label={"probability": Parameter("", "each link's chance of sending when it holds a packet")},
+    scenario="pairs",
+    needs_links=True,
+    by_link=True,
+    baselines=("auto", "aloha", "adaptive_aloha"),
+    models=("spatial",),
+    plot=Lazy("d2dopt.plot:policy"),
+    definition="""\
+Each row is a network of wireless links that share a channel by random access, and its label is each link's probability
+of sending. The `objective` is `age_weight * mean(age) + (1 - age_weight) / mean(throughput)`, with ages in slots, and
+less is better.
+
+With mean received powers `g[receiver, transmitter]` and the linear threshold `t`, link `j` alone breaks link `i` under
+Rayleigh fading with chance `H[i, j] = t g[i, j] / (t g[i, j] + g[i, i])`, where `H[i, i] = 0`. Link `i` succeeds with
+chance `s[i] = exp(-t noise / g[i, i]) prod(1 - H[i, j] x[j])`, where `x = p / (1 + p s (1 / arrival_rate - 1))` for the
+probabilities `p`. Iterate these two from `s = 0`. Throughput is `x s`, and age is its inverse. This is exact at an
+arrival rate of 1, and a mean-field estimate below it.""",
+)
+
+PROBLEMS = {kind.name: kind for kind in (_MAX_LINKS, _MIN_AGE)}
+
+_BY_CLASS_NAME = {kind.problem.path.partition(":")[2]: kind for kind in PROBLEMS.values()}
+
+
+def kind_of(problem: object) -> ProblemKind:
+    """The entry that describes a problem.
+
+    Parameters
+    ----------
+    problem : problem or class
+        A built-in problem, or one of your own, whose class holds a `ProblemKind` in its attribute ``kind``.
+
+    Returns
+    -------
+    ProblemKind
+
+    Raises
+    ------
+    TypeError
+        If it is neither.
+
+    Examples
+    --------
+    >>> import d2dopt as d2d
+    >>> sorted(d2d.kind_of(d2d.MaxLinks).methods)
+    ['auto', 'greedy', 'milp', 'search']
+    """
+    own_class = problem if isinstance(problem, type) else type(problem)
+    for base in own_class.__mro__:
+        if isinstance(kind := vars(base).get("kind"), ProblemKind):
+            if kind.name in PROBLEMS:
+                raise TypeError(f"problem must have a name of its own, but {base.__name__}'s is {kind.name!r}")
+            return replace(kind, problem=base)
+        if (kind := _BY_CLASS_NAME.get(base.__name__)) and unwrap(kind.problem) is base:
+            return kind
+    raise TypeError(
+        f"problem must be a {', '.join(_BY_CLASS_NAME)} or a class of your own with a `kind`, got {own_class.__name__}"
+    )
