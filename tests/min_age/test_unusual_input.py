@@ -10,9 +10,8 @@ import pytest
 from age_oracle import Case
 
 import d2dopt as d2d
-from d2dopt.solvers.methods import FAMILIES
 
-METHODS = list(FAMILIES[d2d.MinAge].methods)
+METHODS = list(d2d.kind_of(d2d.MinAge).methods)
 PAIRS = d2d.random_pairs(3, 0)
 RADIO = {"channel": d2d.PowerLaw(4), "power_dbm": 0, "noise_dbm": -100}
 
