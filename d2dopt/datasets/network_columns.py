@@ -28,19 +28,28 @@ RADIOS = {
     "base_power_dbm": one("dBm", "The base station's power. It always transmits."),
     "given_tx": many("", "If only given links may be used, the sender of each.", dtype="int32"),
     "given_rx": many("", "The receiver of each given link.", dtype="int32"),
-    "height_m": many("m", "Each device's antenna height. A power law then sees the slant distance."),
+    "height_m": many("m", "Each device's antenna height. The channel then sees the slant distance."),
+    "base_height_m": one("m", "The base station's antenna height."),
+    "cellular_height_m": many("m", "Each cellular user's antenna height."),
     "device_name": many("", "Each device's name.", dtype="string"),
     "cellular_name": many("", "Each cellular user's name.", "string"),
     # The channel.
     "channel": one("", "`power_law`, `itu1411`, `device_gains` or `link_gains`.", dtype="string"),
+    "channel_rules": one(
+        "",
+        "2 where it matters: a `power_law` with a loss never exceeds a gain of 1, and `itu1411` sees the slant "
+        "distance. Where it is null, the gain is not capped and `itu1411` sees the distance along the ground.",
+    ),
     "exponent": one("", "`power_law`: the gain is `max(d, 0.01 m) ** -exponent`, less `loss_at_1m_db`."),
     "loss_at_1m_db": one("dB", "`power_law`: the loss at 1 m."),
     "frequency_hz": one("Hz", "`itu1411`: the carrier frequency."),
     "tx_height_m": one("m", "`itu1411`: the height of a sender's antenna."),
     "rx_height_m": one("m", "`itu1411`: the height of a receiver's antenna."),
     "gain": many("linear", "`device_gains`, `link_gains`: the [receiver, transmitter] matrix, row after row."),
-    "base_received_w": many("W", "In place of `base_power_dbm`: the base station's power at each device."),
-    "cellular_received_w": many("W", "The base station's power at each cellular user."),
+    "base_gain": many("linear", "Where the channel does not give it: from the base station to each device."),
+    "cellular_base_gain": many("linear", "From the base station to each cellular user."),
+    "base_received_w": many("W", "Format version 1, for `base_gain`: the base station's power at each device."),
+    "cellular_received_w": many("W", "Format version 1: the base station's power at each cellular user."),
     "cellular_gain": many("linear", "The [cellular user, device] matrix of gains, row after row."),
 }
 

@@ -8,22 +8,22 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from d2dopt import checks
-from d2dopt.radio.cell import Cell
+from d2dopt.datasets.first_channels import FIRST_CHANNELS, rules_differ
+from d2dopt.radio.cellular import Told, from_gains
 from d2dopt.radio.channels import ITU1411, PowerLaw
 from d2dopt.radio.network import Network
-from d2dopt.radio.paths import Geometry, Measured, distances
+from d2dopt.radio.paths import Geometry, Paths
 
 Row = dict[str, Any]
 
 MAX_MATRIX_DEVICES = 5_000  # 200 MB a row.
-CHANNELS: dict[type, str] = {PowerLaw: "power_law", ITU1411: "itu1411"}
-_CHANNEL_TYPES = {name: (kind, [field.name for field in fields(kind)]) for kind, name in CHANNELS.items()}
+CHANNELS: dict[str, Any] = {"power_law": PowerLaw, "itu1411": ITU1411}
 
 
 def layout_columns(network: Network, as_pairs: bool) -> Row:
     """The positions and the given links. With `as_pairs`, positions are listed link by link."""
     row: Row = {}
-    xy, links, cell = network.xy, network.links, network.cell
+    xy, links, cell = network.xy, network.links, network.cellular
     if as_pairs and links is not None:
         count = len(links)
         in_order = network.devices == 2 * count and links.tobytes("F") == np.arange(2 * count).tobytes()
@@ -32,54 +32,54 @@ def layout_columns(network: Network, as_pairs: bool) -> Row:
             row = {"tx_x": tx[:, 0], "tx_y": tx[:, 1], "rx_x": rx[:, 0], "rx_y": rx[:, 1]}
             if in_order:
                 xy = links = None  # Pair i is devices i and N + i, so the columns above say it all.
-    else:
+    if not as_pairs or links is None or cell.users:
         users = np.empty((0, 2)) if cell.user_xy is None else cell.user_xy
-        row = {"cellular_x": users[:, 0], "cellular_y": users[:, 1]}
+        row |= {"cellular_x": users[:, 0], "cellular_y": users[:, 1]}
     if xy is not None:
         row["device_x"], row["device_y"] = xy[:, 0], xy[:, 1]
     if links is not None:
         row["given_tx"], row["given_rx"] = links[:, 0], links[:, 1]
-    if cell.base_xy is not None:
-        row["base_x"], row["base_y"] = cell.base_xy.tolist()
+    if cell.station_xy is not None:
+        row["base_x"], row["base_y"] = cell.station_xy[0].tolist()
     return row
 
 
-def channel_columns(channel: Any) -> Row:
-    return {"channel": CHANNELS[type(channel)], **vars(channel)}
-
-
 def radio_columns(network: Network) -> Row:
-    """All but the layout, recovered from the network. A channel of the user's own is stored as its gains."""
-    paths, cell = network.paths, network.cell
+    """All but the layout: what the network was told. A channel of the user's own is stored as its gains."""
+    paths, cellular, devices = network.paths, network.cellular, network.devices
     row = one_or_each("power_dbm", _dbm(network.power_w)) | one_or_each("noise_dbm", _dbm(network.noise_w))
     row["direct_gain_db"] = _decibels(network.direct_gain)
-    row["device_name"], row["cellular_name"] = network.names, cell.user_names
-    if len(cell.user_noise_w):
-        row |= one_or_each("cellular_noise_dbm", _dbm(cell.user_noise_w))
-    if isinstance(paths, Geometry):
-        row["height_m"] = paths.height
-    if isinstance(paths, Geometry) and type(paths.channel) in CHANNELS:
-        row |= channel_columns(paths.channel)
-        if (power_w := _base_power_w(paths, cell)) is not None:
-            return row | {"base_power_dbm": _decibels(1e3 * power_w)}
-    else:
-        row["channel"] = "link_gains" if isinstance(paths, Measured) and paths.first_receiver else "device_gains"
+    row["device_name"], row["cellular_name"] = network.names, cellular.user_names
+    if cellular.users:
+        row |= one_or_each("cellular_noise_dbm", _dbm(cellular.noise_w))
+    if cellular.stations:
+        row["base_power_dbm"] = _dbm(cellular.power_w)
+    if (placed := _placed(paths)) is None:
+        row["channel"] = "device_gains" if paths.link_matrix is None else "link_gains"
         row["gain"] = gain_matrix(network).flatten()
-    if cell.base_xy is not None or cell.interference_w.any() or len(cell.user_gain):
-        row["base_received_w"] = cell.interference_w
-    if len(cell.user_gain):
-        row["cellular_received_w"], row["cellular_gain"] = cell.user_signal_w, cell.user_gain.ravel()
+    else:
+        row |= {"channel": placed.channel.stored_as, **vars(placed.channel)}
+        if placed.height is not None:
+            row["height_m"], others = placed.height[:devices], placed.height[devices:]
+            if len(others):
+                row["cellular_height_m"], row["base_height_m"] = others[:-1], others[-1].item()
+        if rules_differ(row) and type(placed.channel) in CHANNELS.values():
+            row["channel_rules"] = 2
+    if cellular.stations and _placed(cellular.station_paths) is None:
+        radios = np.arange(devices + cellular.users + cellular.stations)
+        gain = cellular.station_paths.between(radios[: -cellular.stations], radios[-cellular.stations :])
+        row["base_gain"] = gain[:devices].ravel()
+        if cellular.users:
+            row["cellular_base_gain"], row["cellular_gain"] = gain[devices:].ravel(), cellular.gain.ravel()
     return row
 
 
 def gain_matrix(network: Network) -> np.ndarray:
-    paths = network.paths
-    size = len(paths.gain) if isinstance(paths, Measured) else network.devices
+    gain = network.paths.link_matrix
+    size = network.devices if gain is None else len(gain)
     checks.whole("the size of a gain matrix that is stored in each row", size, at_most=MAX_MATRIX_DEVICES)
-    if isinstance(paths, Measured):
-        return paths.gain
-    gain = paths.between(np.arange(size), np.arange(size))
-    np.fill_diagonal(gain, 0.0)
+    if gain is None:
+        np.fill_diagonal(gain := network.paths.between(np.arange(size), np.arange(size)), 0.0)
     return gain
 
 
@@ -88,45 +88,57 @@ def network_from(row: Row) -> Network:
     if links is None and "tx_x" in row:
         xy = np.column_stack([np.concatenate([row[f"tx_{axis}"], row[f"rx_{axis}"]]) for axis in "xy"])
         links = np.arange(len(xy)).reshape(2, -1).T
-    radios: Row = {name: either(row, name) for name in ("power_dbm", "noise_dbm")} | {"names": row.get("device_name")}
+    if "base_received_w" in row:  # Format version 1 kept what a station delivers, which is its gain at 1 W.
+        row = row | {"base_power_dbm": 30.0, "base_gain": row["base_received_w"]}
+        row["cellular_base_gain"] = row.get("cellular_received_w")
+    radios: Row = {name: either(row, name) for name in ("power_dbm", "noise_dbm")}
+    radios |= {"names": row.get("device_name"), "direct_gain_db": row.get("direct_gain_db", 0.0)}
     base, users = paired(row, "base_x", "base_y"), paired(row, "cellular_x", "cellular_y")
-    user_noise = either(row, "cellular_noise_dbm")
+    cell: Row = {
+        "base_station": None if base is None else base[0],
+        "base_power_dbm": row.get("base_power_dbm"),
+        "cellular_users": users if users is not None and len(users) else None,
+        "cellular_noise_dbm": either(row, "cellular_noise_dbm"),
+        "cellular_names": row.get("cellular_name"),
+    }
+    if "base_gain" not in row and "base_power_dbm" in row:
+        radios |= cell | {name: row.get(name) for name in ("base_height_m", "cellular_height_m")}
+    elif "base_gain" not in row:
+        radios["cellular_names"] = cell["cellular_names"]
 
-    if row["channel"] in _CHANNEL_TYPES:
-        kind, names = _CHANNEL_TYPES[row["channel"]]
-        if base is not None and "base_power_dbm" in row:
-            radios |= {"base_station": base[0], "base_power_dbm": row["base_power_dbm"], "cellular_users": users}
-        network = Network.from_devices(
-            np.asarray(xy),
-            channel=kind(*(row[name] for name in names)),
-            links=links,
-            direct_gain_db=row.get("direct_gain_db", 0.0),
-            cellular_noise_dbm=user_noise,
-            height_m=row.get("height_m"),
-            **radios,
-        )
+    if row["channel"] == "link_gains":
+        network = Network.from_link_gains(square(row["gain"]), xy=xy, **radios)
+    elif row["channel"] == "device_gains":
+        network = Network.from_device_gains(square(row["gain"]), xy=xy, links=links, **radios)
     else:
-        gain = square(row["gain"])
-        if row["channel"] == "link_gains":
-            network = Network.from_link_gains(gain, **radios)
-        else:
-            network = Network.from_device_gains(gain, links=links, **radios)
-        assert isinstance(network.paths, Measured)
-        network = replace(network, paths=replace(network.paths, xy=xy), direct_gain=10 ** (row["direct_gain_db"] / 10))
+        kind = (FIRST_CHANNELS if "channel_rules" not in row and rules_differ(row) else CHANNELS)[row["channel"]]
+        channel = kind(*(row[field.name] for field in fields(kind)))
+        network = Network.from_devices(
+            np.asarray(xy), channel=channel, links=links, height_m=row.get("height_m"), **radios
+        )
+    if "base_gain" not in row:
+        return network
+    user_gain = row["cellular_gain"].reshape(len(row["cellular_base_gain"]), -1) if "cellular_gain" in row else None
+    gains = row["base_gain"], user_gain, row.get("cellular_base_gain")
+    return replace(network, cellular=from_gains(network.devices, 1, gains, Told(*cell.values())))
 
-    cell = network.cell
-    if "base_received_w" in row:
-        signal_w = np.array(row.get("cellular_received_w", ()))
-        noise_w = np.full(len(signal_w), 0.0 if user_noise is None else checks.watts("cellular_noise_dbm", user_noise))
-        user_gain = np.array(row.get("cellular_gain", ())).reshape(len(signal_w), network.devices)
-        cell = Cell(np.array(row["base_received_w"]), signal_w, noise_w, user_gain)
-        if base is not None:
-            cell = cell._replace(base_xy=base[0], user_xy=np.empty((0, 2)) if users is None else users)
-        elif users is not None and len(users):
-            cell = cell._replace(user_xy=users)
-    if "cellular_name" in row:
-        cell = cell._replace(user_names=tuple(row["cellular_name"]))
-    return network if cell is network.cell else replace(network, cell=cell)
+
+def network_parts(network: Network) -> Row:
+    """All that a problem can learn of a network, by name, for comparing it with the one rebuilt from its row."""
+    parts = {field.name: getattr(network, field.name) for field in fields(network)} | {"xy": network.xy}
+    cellular = {field.name: getattr(network.cellular, field.name) for field in fields(network.cellular)}
+    del parts["paths"], parts["cellular"], cellular["station_paths"], cellular["user_paths"]
+    if (placed := _placed(network.paths)) is None:
+        parts["gain"] = gain_matrix(network)
+    else:
+        parts |= {"channel": placed.channel, "height_m": placed.height}
+    parts |= {f"cellular.{name}": value for name, value in cellular.items()}
+    return {"": type(network).__name__} | {f".{name}": value for name, value in parts.items()}
+
+
+def runs_own_code(network: Network) -> bool:
+    """Whether a subclass or a channel function of the user's has a say in the network."""
+    return type(network) is not Network or (network.paths.on_demand and _placed(network.paths) is None)
 
 
 def one_or_each(name: str, value: ArrayLike | None) -> Row:
@@ -150,25 +162,21 @@ def square(flat: np.ndarray) -> np.ndarray:
     return flat.reshape(size, size)
 
 
-def _base_power_w(paths: Geometry, cell: Cell) -> float | None:
-    """The base station's power, if that and the positions give the whole cell. Otherwise its gains must be stored."""
-    if cell.base_xy is None or cell.user_xy is None or paths.height is not None or not cell.interference_w.any():
-        return None
-    places = np.concatenate([paths.xy, cell.user_xy])
-    gain = paths.channel(distances(np.concatenate([cell.base_xy[None], cell.user_xy]), places))
-    power_w = cell.interference_w[0] / gain[0, 0]
-    expected = np.concatenate([power_w * gain[0], gain[1:, : len(paths.xy)].ravel()])
-    actual = np.concatenate([cell.interference_w, cell.user_signal_w, cell.user_gain.ravel()])
-    return power_w if (abs(actual - expected) <= 1e-13 * expected).all() else None
+def _placed(paths: Paths) -> Geometry | None:
+    """The paths, if positions and a built-in channel give them."""
+    return paths if isinstance(paths, Geometry) and paths.channel.stored_as else None
 
 
 def _dbm(watts: np.ndarray) -> ArrayLike:
     if len(watts) and (watts == watts[0]).all():
         return _decibels(1e3 * watts[0])
-    return 10 * np.log10(1e3 * watts)
+    with np.errstate(divide="ignore"):  # No noise is minus infinity.
+        return 10 * np.log10(1e3 * watts)
 
 
 def _decibels(ratio: float) -> float:
     """A level that was given as 23 comes back as 23, and not as 22.999999999999996."""
+    if not ratio:
+        return -math.inf
     level = 10 * math.log10(ratio)
     return short if abs((short := round(level, 9)) - level) < 1e-13 else level

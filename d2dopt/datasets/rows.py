@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import fields, is_dataclass
+from dataclasses import fields
 from inspect import unwrap
 from typing import Any, NamedTuple
 
@@ -12,18 +12,8 @@ from d2dopt import checks
 from d2dopt.catalogue.entries import Parameter, ProblemKind
 from d2dopt.datasets.columns import OUTCOME, SPLIT, Column, many, one
 from d2dopt.datasets.network_columns import BY_LINK, LAYOUT, RADIOS
-from d2dopt.datasets.network_rows import (
-    CHANNELS,
-    Row,
-    gain_matrix,
-    layout_columns,
-    network_from,
-    paired,
-    radio_columns,
-    square,
-)
+from d2dopt.datasets.network_rows import Row, layout_columns, network_from, network_parts, paired, radio_columns, square
 from d2dopt.radio.network import Network
-from d2dopt.radio.paths import Geometry, Measured
 from d2dopt.solvers.result import Result, Status
 from d2dopt.solvers.solve import solve
 
@@ -169,12 +159,12 @@ def score(kind: ProblemKind, problem: Any, label: Label) -> tuple[float | None, 
 def require_storable(kind: ProblemKind, problem: Any, row: Row) -> None:
     """Refuse a problem that does not come back whole from its row, naming the part that would be lost."""
     (network, settings), (new_network, new_settings) = parts_of(kind, problem), parts_of(kind, problem_from(kind, row))
-    rebuilt = dict(_parts("problem.network", new_network))
-    for name, part in _parts("problem.network", network):
+    rebuilt = network_parts(new_network)
+    for name, part in network_parts(network).items():
         if name not in rebuilt or not alike(part, rebuilt[name], 1e-12):
             raise ValueError(
-                f"{name} cannot be stored: it does not come back the same from the columns. Use no subclass of "
-                "Network, and give random gains as a matrix, not as a channel that draws them"
+                f"problem.network{name} cannot be stored: it does not come back the same from the columns. "
+                "Use no subclass of Network"
             )
     for name, value in settings.items():
         if f"{name}_tx" not in row and not alike(value, new_settings[name], 1e-12):
@@ -189,21 +179,3 @@ def alike(first: Any, second: Any, rtol: float, atol: float = 0.0) -> bool:
     if one.dtype.kind in "biuf" and other.dtype.kind in "biuf":
         return bool((one == other).all() or np.allclose(one, other, rtol=rtol, atol=atol, equal_nan=True))
     return one.tolist() == other.tolist()
-
-
-def _parts(name: str, value: Any) -> Iterator[tuple[str, Any]]:
-    """Every value that went into a network, found through its fields, so that a new field cannot be forgotten."""
-    if isinstance(value, Network):
-        yield name, type(value).__name__
-        inner = {field.name: getattr(value, field.name) for field in fields(value) if field.init}
-        if isinstance(paths := inner.get("paths"), Geometry) and type(paths.channel) not in CHANNELS:
-            inner["paths"] = Measured(gain_matrix(value), 0, paths.xy)
-    elif is_dataclass(value):
-        inner = {field.name: getattr(value, field.name) for field in fields(value)}
-    elif hasattr(value, "_asdict"):
-        inner = value._asdict()
-    else:
-        yield name, value
-        return
-    for field_name, part in inner.items():
-        yield from _parts(f"{name}.{field_name}", part)

@@ -17,11 +17,9 @@ import numpy as np
 from d2dopt.catalogue.entries import ProblemKind
 from d2dopt.catalogue.problems import kind_of
 from d2dopt.catalogue.scenarios import SCENARIOS, choose_scenario
-from d2dopt.datasets.network_rows import CHANNELS, Row
+from d2dopt.datasets.network_rows import CHANNELS, Row, runs_own_code
 from d2dopt.datasets.ranges import Choice, Uniform, as_range, described
 from d2dopt.datasets.rows import columns_of, parts_of, problem_columns, require_storable
-from d2dopt.radio.network import Network
-from d2dopt.radio.paths import Geometry
 
 
 class Drawn:
@@ -105,8 +103,7 @@ class Custom:
         row = problem_columns(self.kind, problem)
         # Rebuilding costs as much as a small label, so ordinary networks get a sample and the user's own code all.
         network, settings = parts_of(self.kind, problem)
-        unusual = type(network) is not Network or (isinstance(network.paths, Geometry) and "gain" in row)
-        if check or unusual or settings.keys() != self.kind.all_parameters.keys():
+        if check or runs_own_code(network) or settings.keys() != self.kind.all_parameters.keys():
             require_storable(self.kind, problem, row)
         return problem, row
 
@@ -143,7 +140,7 @@ def _code_parts(value: Any) -> Iterator[Any]:
 def _shared_fields(channel: Any) -> list[str]:
     """The parameters of a channel, or those that all of a list of channels have."""
     channels = _extremes(as_range("channel", channel, object))
-    if any(type(one) not in CHANNELS for one in channels):
+    if any(type(one) not in CHANNELS.values() for one in channels):
         raise TypeError("channel must be a built-in model; for any other, pass a generator of your own")
     return [name for name in vars(channels[0]) if all(name in vars(one) for one in channels)]
 

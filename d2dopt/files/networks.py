@@ -10,7 +10,6 @@ from d2dopt.files.stations import Role, Stations
 from d2dopt.files.survey import Survey, from_decibels
 from d2dopt.radio.channels import Channel
 from d2dopt.radio.network import Network
-from d2dopt.radio.paths import Measured
 
 Options = SimpleNamespace  # The arguments of `read_site`, by name.
 
@@ -33,10 +32,9 @@ def placed_network(stations: Stations, links: np.ndarray | None, channel: Channe
         arguments |= {"height_m": height[devices], "cellular_height_m": height[users]}
         arguments["base_height_m"] = height[base[0]] if len(base) else None
     base_xy = xy[base[0]] if len(base) else None
-    network = Network.from_devices(
+    return Network.from_devices(
         xy[devices], channel=channel, base_station=base_xy, cellular_users=xy[users], **arguments
     )
-    return _finished(network, stations, options)
 
 
 def measured_network(stations: Stations, links: np.ndarray | None, gain: np.ndarray, options: Options) -> Network:
@@ -47,11 +45,10 @@ def measured_network(stations: Stations, links: np.ndarray | None, gain: np.ndar
         if len(users):
             arguments |= {"cellular_gain": gain[np.ix_(users, devices)], "cellular_base_gain": gain[users, base[0]]}
         gain = gain[np.ix_(devices, devices)]
-    network = Network.from_device_gains(gain, **arguments)
-    if (xy := stations.xy) is not None and isinstance(network.paths, Measured):
-        cell = network.cell._replace(base_xy=xy[base[0]] if len(base) else None, user_xy=xy[users])
-        network = replace(network, paths=replace(network.paths, xy=xy[devices]), cell=cell)
-    return _finished(network, stations, options)
+    if (xy := stations.xy) is not None:
+        base_xy = xy[base[0]] if len(base) else None
+        arguments |= {"xy": xy[devices], "base_station": base_xy, "cellular_users": xy[users]}
+    return Network.from_device_gains(gain, **arguments)
 
 
 def surveyed_network(survey: Survey, stations: Stations, links: np.ndarray | None, options: Options) -> Network:
@@ -118,6 +115,8 @@ def _split(stations: Stations, links: np.ndarray | None, options: Options) -> _P
         "links": None if links is None else (np.cumsum(is_device) - 1)[links],
         "base_power_dbm": base_power[base[0]] if len(base) else None,
         "cellular_noise_dbm": noise[users],
+        "cellular_names": list(map(stations.name, users.tolist())),
+        "direct_gain_db": options.direct_gain_db,
         "names": list(map(stations.name, devices.tolist())) if named else None,
     }
     return _Parts(devices, base, users, arguments)
@@ -131,9 +130,3 @@ def _filled(stations: Stations, values: np.ndarray, needed: np.ndarray, name: st
         what, unit = name.rsplit("_", 1)
         raise ValueError(f"{stations.label} gives no {what.replace('_', ' ')}{whom}: pass {name}={unit.upper()}")
     return np.where(gaps, 0.0 if default is None else default, values)
-
-
-def _finished(network: Network, stations: Stations, options: Options) -> Network:
-    users = np.flatnonzero(stations.role == Role.CELLULAR_USER).tolist()
-    cell = network.cell._replace(user_names=tuple(map(stations.name, users)))
-    return replace(network, cell=cell, direct_gain=10 ** (options.direct_gain_db / 10))

@@ -20,7 +20,7 @@ from d2dopt.files.site import Site
 from d2dopt.files.stations import Stations, is_first, read_link_ends, read_stations, sender_powers
 from d2dopt.files.survey import RULES, Survey, check_size, from_decibels, read_readings
 from d2dopt.files.table import FileTable, check_spellings
-from d2dopt.radio.channels import ITU1411, Channel
+from d2dopt.radio.channels import Channel, model_of
 from d2dopt.radio.network import Network
 
 _PAIRING, _MATRIX = "links devices base_power_dbm reciprocal", "holds rows between missing_dbm"
@@ -147,7 +147,7 @@ def _from_positions(reader: Reader, table: FileTable, options: Options) -> _Read
             f"{table.label} holds positions, so state how signals fade with distance: "
             "pass channel=d2d.PowerLaw(exponent=3) or channel=d2d.ITU1411(frequency_hz=2.4e9), with your own numbers"
         )
-    least_height_m = 0.01 if isinstance(channel, ITU1411) else -1e5
+    least_height_m = max(model_of(channel).least_height_m, -1e5)
     if table.layout is DEVICES:
         stations, links, values = _given_links(reader, read_stations(table, least_height_m), options)
     else:

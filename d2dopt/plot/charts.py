@@ -52,9 +52,34 @@ def frame(subject: Frame, ax: Axes | None = None) -> Axes:
 
 
 def age_distribution(subject: Any, ax: Axes | None = None) -> Axes:
-    """How often ages are exceeded: over links and slots for a `Simulation`, over the links' mean ages for a `Policy`.
+    """Draw how often each age is exceeded, on a logarithmic scale.
 
-    `subject` may also map labels to several of them.
+    For a simulation the share is of all links and slots. For a policy it is of the links' mean ages, by their weights.
+
+    Parameters
+    ----------
+    subject : Simulation, Policy, Result or mapping
+        What to draw, or a mapping from labels to several of them, each of which gets a curve.
+    ax : matplotlib.axes.Axes, optional
+        The axes to draw on. By default a new figure is made.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Raises
+    ------
+    TypeError
+        If `subject` is none of the above.
+
+    Examples
+    --------
+    >>> import d2dopt as d2d
+    >>> problem = d2d.MinAge(d2d.random_pairs(10, seed=0))
+    >>> policies = {"rarely": d2d.Policy(problem, 0.1), "often": d2d.Policy(problem, 0.6)}
+    >>> len(d2d.plot.age_distribution(policies).lines)
+    2
     """
     series = _series(subject)
     curves = [_exceedance(one.solution if isinstance(one, Result) else one) for one in series.values()]
@@ -70,9 +95,33 @@ def age_distribution(subject: Any, ax: Axes | None = None) -> Axes:
 
 
 def pareto_front(subject: Any, ax: Axes | None = None) -> Axes:
-    """Mean age against mean throughput, from what `d2dopt.pareto_front` returns, or from labels mapped to several.
+    """Draw mean age in slots against mean throughput in packets per slot and link.
 
-    A point at which some link is silent has an infinite age; its throughput is marked by a vertical line.
+    A point at which some link is silent has an infinite age, so its throughput is marked by a vertical line.
+
+    Parameters
+    ----------
+    subject : pandas.DataFrame or mapping
+        The table that `d2dopt.pareto_front` returns, or a mapping from labels to several such tables.
+    ax : matplotlib.axes.Axes, optional
+        The axes to draw on. By default a new figure is made.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Raises
+    ------
+    TypeError
+        If `subject` is none of the above.
+
+    Examples
+    --------
+    >>> import d2dopt as d2d
+    >>> front = d2d.pareto_front(d2d.MinAge(d2d.random_pairs(5, seed=0)))
+    >>> d2d.plot.pareto_front(front).get_ylabel()
+    'mean age (slots)'
     """
     series = _series(subject)
     for front in series.values():

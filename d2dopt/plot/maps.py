@@ -11,7 +11,6 @@ from d2dopt.formulations.policy import Policy
 from d2dopt.formulations.schedule import Schedule
 from d2dopt.plot import style
 from d2dopt.radio.network import Network
-from d2dopt.radio.paths import Measured
 from d2dopt.solvers.result import Result
 
 _SIZE = (7.5, 7)
@@ -23,9 +22,35 @@ _FONT_SIZE, _RISES = 7, [3, -6, -15]  # In points.
 
 
 def network(subject: Network | Schedule | Result[Any], ax: Axes | None = None, *, names: bool | None = None) -> Axes:
-    """The devices, the cell and the given links, with a schedule's active links on top.
+    """Draw a map of the devices, the stations, the cellular users and the given links, with any active links on top.
 
-    By default the devices' own names are written where there is room, those of the active links first.
+    A network without positions gets a schematic layout, in which devices sit near those that they hear best.
+
+    Parameters
+    ----------
+    subject : Network, Schedule or Result
+        A network alone, or a schedule or its result.
+    ax : matplotlib.axes.Axes, optional
+        The axes to draw on. By default a new figure is made.
+    names : bool, optional
+        ``True`` writes every device's name and ``False`` none. By default, names that the network was given are written
+        where there is room, those of the active links first.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Raises
+    ------
+    TypeError
+        If `subject` is none of the above.
+
+    Examples
+    --------
+    >>> import d2dopt as d2d
+    >>> d2d.plot.network(d2d.random_cell(40, seed=0)).get_title()
+    '40 devices'
     """
     shown = subject.solution if isinstance(subject, Result) else subject
     if not isinstance(shown, (Network, Schedule)):
@@ -47,7 +72,35 @@ def network(subject: Network | Schedule | Result[Any], ax: Axes | None = None, *
 
 
 def policy(subject: Policy | Result[Any], ax: Axes | None = None, *, names: bool | None = None) -> Axes:
-    """Each link, with its sender coloured by its access probability."""
+    """Draw a map of the links, with each sender coloured by its access probability.
+
+    Parameters
+    ----------
+    subject : Policy or Result
+        A policy, or the result of a `MinAge` problem.
+    ax : matplotlib.axes.Axes, optional
+        The axes to draw on. By default a new figure is made.
+    names : bool, optional
+        ``True`` writes every device's name and ``False`` none. By default, names that the network was given are written
+        where there is room, those of the active links first.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Raises
+    ------
+    TypeError
+        If `subject` is none of the above.
+
+    Examples
+    --------
+    >>> import d2dopt as d2d
+    >>> policy = d2d.Policy(d2d.MinAge(d2d.random_pairs(10, seed=0)), 0.5)
+    >>> d2d.plot.policy(policy).get_xlabel()
+    'x (m)'
+    """
     shown = subject.solution if isinstance(subject, Result) else subject
     if not isinstance(shown, Policy):
         raise TypeError(f"subject must be a Policy or a result that has one, got {type(shown).__name__}")
@@ -90,9 +143,9 @@ def _is_squarish(xy: np.ndarray) -> bool:
 
 
 def _finish(ax: Axes, net: Network, xy: np.ndarray, busy: np.ndarray, names: bool | None) -> Axes:
-    cell = net.cell
-    if cell.base_xy is not None:
-        _dots(ax, cell.base_xy[None], s=160, color="black", marker="*", zorder=5, label="base station")
+    cell = net.cellular
+    if cell.station_xy is not None:
+        _dots(ax, cell.station_xy, s=160, color="black", marker="*", zorder=5, label="base station")
     if cell.user_xy is not None and len(cell.user_xy):
         _dots(ax, cell.user_xy, s=55, color=style.VERMILION, marker="s", ec="black", zorder=5, label="cellular user")
     if names or (names is None and net.names is not None):
@@ -130,10 +183,10 @@ def _arranged(net: Network) -> np.ndarray:
     import networkx as nx
 
     graph = nx.empty_graph(net.devices)
-    if isinstance(net.paths, Measured) and net.devices <= _MOST_ARRANGED:
-        loudest = np.argsort(-net.paths.gain, axis=1)[:, :_NEIGHBOURS]
-        for row, senders in enumerate(loudest.tolist()):
-            graph.add_edges_from((net.paths.first_receiver + row, sender) for sender in senders)
+    if net.devices <= _MOST_ARRANGED:
+        senders, receivers = [np.arange(net.devices)] * 2 if net.links is None else map(np.unique, net.links.T)
+        loudest = senders[np.argsort(-net.paths.between(receivers, senders), axis=1)[:, :_NEIGHBOURS]]
+        graph.add_edges_from(zip(receivers.repeat(loudest.shape[1]).tolist(), loudest.ravel().tolist(), strict=True))
         if net.links is not None and len(net.links) <= _MOST_IDLE_LINKS:
             graph.add_edges_from(net.links.tolist())
         places = nx.spring_layout(graph, k=2 / np.sqrt(max(net.devices, 1)), seed=0)

@@ -16,10 +16,41 @@ _LABELS = {
 
 
 def performance_profile(table: Any, ax: Axes | None = None, *, by: str = "objective", tol: float = 1e-6) -> Axes:
-    """For each method, the share of problems on which it is within a factor of the best method. Higher is better.
+    """Draw, for each method, the share of problems on which it is within a factor of the best. Higher is better.
 
-    `by` is ``"objective"`` or ``"runtime"``. A time counts only if the objective is within `tol` of the best, or the
-    quickest way to a poor answer would win. A failure is never within any factor. Infeasible problems are left out.
+    A failure is never within any factor, and infeasible problems are left out.
+
+    Parameters
+    ----------
+    table : pandas.DataFrame
+        The table that `d2dopt.compare` returns.
+    ax : matplotlib.axes.Axes, optional
+        The axes to draw on. By default a new figure is made.
+    by : {"objective", "runtime"}, default "objective"
+        What the factor is taken of.
+    tol : float, default 1e-6
+        A runtime counts only if its objective is within this relative distance of the best. Otherwise the quickest way
+        to a poor answer would win.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Raises
+    ------
+    TypeError
+        If `table` is not such a table.
+    ValueError
+        If `by` is unknown.
+
+    Examples
+    --------
+    >>> import d2dopt as d2d
+    >>> problems = [d2d.MaxLinks(d2d.random_pairs(10, seed)) for seed in range(3)]
+    >>> table = d2d.compare(problems, ["greedy", "auto"], workers=0)
+    >>> len(d2d.plot.performance_profile(table).lines)
+    2
     """
     if not {"problem", "method", "status", "ratio", "runtime"} <= set(getattr(table, "columns", ())):
         raise TypeError(f"table must be what compare returns, got {type(table).__name__}")

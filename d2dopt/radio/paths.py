@@ -1,90 +1,143 @@
-"""The gain between any two devices, from positions or from a measured matrix.
+"""The gain between any two radios, from positions or from a measured matrix."""
 
-Both kinds answer the same three questions. `between` gives ``gain[receiver, sender]`` for every combination,
-`along` gives the gain of each (sender, receiver) row, and `in_range` lists, in sorted order, at least those rows
-whose gain reaches `weakest[receiver]`. The gain from a device to itself is finite and has no meaning.
-"""
-
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
+from typing import Protocol
 
 import numpy as np
 
-from d2dopt.compiled import kernel
-from d2dopt.radio.channels import ITU1411, Channel, PowerLaw, gain_at, gain_at_heights
+from d2dopt.compiled import inner_kernel, kernel
+from d2dopt.radio import ranges
+from d2dopt.radio.channels import Model, SimpleLaw
+from d2dopt.radio.own_channel import OwnChannel
 
-MAX_PAIRS_IN_RANGE = 20_000_000
-_BLOCK_ENTRIES = 1 << 18
+MAX_PAIRS_IN_RANGE = ranges.MAX_PAIRS
+_TRIED_RADIOS = 128
+
+
+class Paths(Protocol):
+    """What every source of gains answers. The gain from a radio to itself is finite and has no meaning.
+
+    Radios are numbered: first the devices, then the cellular users, then the base stations.
+    """
+
+    @property
+    def xy(self) -> np.ndarray | None:
+        """The positions, if they are known."""
+
+    @property
+    def on_demand(self) -> bool:
+        """Whether gains are computed from positions when they are asked for, so that no matrix is held."""
+
+    @property
+    def simple_law(self) -> SimpleLaw | None:
+        """The formula of every gain, where it is one that a kernel can inline."""
+
+    @property
+    def link_matrix(self) -> np.ndarray | None:
+        """The gains as ``[receiving link, sending link]``, where they are held in that form."""
+
+    def between(self, receivers: np.ndarray, senders: np.ndarray) -> np.ndarray:
+        """A new array of ``gain[receiver, sender]`` for every combination."""
+
+    def along(self, links: np.ndarray) -> np.ndarray:
+        """The gain of each (sender, receiver) row."""
+
+    def in_range(self, weakest: np.ndarray) -> np.ndarray:
+        """Sorted (sender, receiver) rows of devices: at least those whose gain reaches ``weakest[receiver]``."""
+
+    def strongest(self, weakest: np.ndarray, most: int) -> np.ndarray:
+        """Of the rows in range, those from each receiver's `most` strongest senders, or from positions its nearest."""
+
+    def count_in_range(self, weakest: np.ndarray) -> int:
+        """Roughly how many rows `in_range` would list, from a sample."""
 
 
 @dataclass(frozen=True, eq=False)
 class Geometry:
-    """Gains computed on demand, so that no dense matrix is kept."""
+    """Gains from positions, and from heights if there are any."""
 
     xy: np.ndarray
-    channel: Channel
+    channel: Model
     height: np.ndarray | None = None
+    simple_law: SimpleLaw | None = field(init=False)
+
+    on_demand = True
+    link_matrix = None
+
+    def __post_init__(self) -> None:
+        vars(self)["simple_law"] = self.channel.simple_law if self.height is None else None
 
     def between(self, receivers: np.ndarray, senders: np.ndarray) -> np.ndarray:
-        distance = distances(self.xy.take(receivers, axis=0), self.xy.take(senders, axis=0))
-        if type(self.channel) not in (PowerLaw, ITU1411):
-            distance[receivers[:, None] == senders] = 1.0  # A user's channel need not be finite at zero.
-        return self._gain(distance, receivers[:, None], senders)
+        rows, columns = self.xy.take(receivers, axis=0), self.xy.take(senders, axis=0)
+        if law := self.simple_law:
+            return _law_between(rows, columns, *law)
+        ground = distances(rows, columns)
+        ground[receivers[:, None] == senders] = 1.0  # A user's channel need not be finite at zero.
+        return self._gain(ground, receivers[:, None], senders)
 
     def along(self, links: np.ndarray) -> np.ndarray:
-        return self._gain(_lengths(self.xy, links), links[:, 1], links[:, 0])
+        ends = self.xy.take(links, axis=0)
+        if law := self.simple_law:
+            return _law_along(ends, *law)
+        return self._gain(_lengths(ends), links[:, 1], links[:, 0])
 
     def in_range(self, weakest: np.ndarray) -> np.ndarray:
-        if type(self.channel) not in (PowerLaw, ITU1411):
-            return _in_range_by_blocks(self, weakest)
-        channel = self.channel
-        if self.height is not None and isinstance(channel, ITU1411):
-            highest = self.height.max(initial=1.0)  # Higher antennas never lose more.
-            channel = replace(channel, tx_height_m=highest, rx_height_m=highest)
-        reach = channel.reach(weakest)  # type: ignore[attr-defined]
-        count, links = _pairs_within(self.xy, reach, MAX_PAIRS_IN_RANGE)
-        _check_pair_count(count)
-        return links
+        reach = self.channel.reach(np.maximum(weakest, 1e-200), self.height)
+        return ranges.by_blocks(self.between, weakest) if reach is None else ranges.within(self.xy, reach)
+
+    def strongest(self, weakest: np.ndarray, most: int) -> np.ndarray:
+        return ranges.nearest(self.along, self.xy, weakest, most)
+
+    def count_in_range(self, weakest: np.ndarray) -> int:
+        return ranges.sampled_count(self.along, weakest)
+
+    def try_out(self, devices: int, links: np.ndarray | None) -> None:
+        """Refuse a user's function that has two gains for one of these paths' lengths."""
+        if isinstance(self.channel, OwnChannel):
+            ends = np.arange(devices).repeat(2).reshape(-1, 2) if links is None else links
+            senders, receivers = ends[:: 1 + len(ends) // _TRIED_RADIOS].T
+            crossing = np.column_stack([senders.repeat(len(senders)), np.tile(receivers, len(senders))])
+            tried = np.vstack([crossing, ends[:: 1 + len(ends) // _TRIED_RADIOS**2]])
+            rise = 0.0 if self.height is None else np.subtract(*self.height[tried.T])
+            distance = np.hypot(_lengths(self.xy[tried]), rise)
+            self.channel.try_out(distance[distance > 0])
 
     def _gain(self, ground: np.ndarray, receivers: np.ndarray, senders: np.ndarray) -> np.ndarray:
         if self.height is None:
-            return gain_at(self.channel, ground)
-        return gain_at_heights(self.channel, ground, self.height[receivers], self.height[senders])
+            return self.channel.gain(ground, None, None)
+        return self.channel.gain(ground, self.height[receivers], self.height[senders])
 
 
 @dataclass(frozen=True, eq=False)
 class Measured:
-    """Gains from a matrix whose first row belongs to device `first_receiver` and first column to device 0."""
+    """Gains from a matrix whose first row belongs to radio `first_receiver`, and first column to `first_sender`."""
 
     gain: np.ndarray
     first_receiver: int = 0
-    xy: np.ndarray | None = None  # For maps only.
+    xy: np.ndarray | None = None
+    first_sender: int = 0
+
+    on_demand = False
+    simple_law = None
+
+    @property
+    def link_matrix(self) -> np.ndarray | None:
+        return self.gain if self.first_receiver else None
 
     def between(self, receivers: np.ndarray, senders: np.ndarray) -> np.ndarray:
-        return self.gain[receivers - self.first_receiver].take(senders, axis=1)
+        return self.gain[receivers - self.first_receiver].take(senders - self.first_sender, axis=1)
 
     def along(self, links: np.ndarray) -> np.ndarray:
-        return self.gain[links[:, 1] - self.first_receiver, links[:, 0]]
+        return self.gain[links[:, 1] - self.first_receiver, links[:, 0] - self.first_sender]
 
     def in_range(self, weakest: np.ndarray) -> np.ndarray:
-        return _in_range_by_blocks(self, weakest)
+        return ranges.by_blocks(self.between, weakest)
 
+    def strongest(self, weakest: np.ndarray, most: int) -> np.ndarray:
+        return ranges.by_blocks(self.between, weakest, most)
 
-def _in_range_by_blocks(paths: Geometry | Measured, weakest: np.ndarray) -> np.ndarray:
-    devices, found, count = np.arange(len(weakest)), [np.empty((0, 2), np.int64)], 0
-    for senders in np.array_split(devices, 1 + len(devices) ** 2 // _BLOCK_ENTRIES):
-        heard = (weakest <= paths.between(devices, senders).T) & (senders[:, None] != devices)
-        rows, receivers = np.nonzero(heard)
-        _check_pair_count(count := count + len(rows))
-        found.append(np.column_stack([senders[rows], receivers]))
-    return np.concatenate(found)
-
-
-def _check_pair_count(count: int) -> None:
-    if count > MAX_PAIRS_IN_RANGE:
-        raise ValueError(
-            f"more than {MAX_PAIRS_IN_RANGE:,} pairs of devices are in range of each other; "
-            "pass the wanted ones as links=, or raise the threshold"
-        )
+    def count_in_range(self, weakest: np.ndarray) -> int:
+        return ranges.sampled_count(self.along, weakest)
 
 
 @kernel
@@ -98,34 +151,33 @@ def distances(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
     return result
 
 
+def _lengths(ends: np.ndarray) -> np.ndarray:
+    return np.sqrt(np.square(ends[:, 0, 0] - ends[:, 1, 0]) + np.square(ends[:, 0, 1] - ends[:, 1, 1]))
+
+
+@inner_kernel
+def _law(dx: float, dy: float, scale: float, floor: float, knee: float, n: int, rise: float) -> float:
+    square = max(dx * dx + dy * dy + rise * rise, floor * floor)
+    return scale / (square * (max(square, knee * knee) if n == 2 else np.sqrt(square) if n == 1 else 1.0))
+
+
 @kernel
-def _lengths(xy: np.ndarray, links: np.ndarray) -> np.ndarray:
-    result = np.empty(len(links))
-    for link in range(len(links)):
-        i, j = links[link, 0], links[link, 1]
-        result[link] = np.sqrt((xy[i, 0] - xy[j, 0]) ** 2 + (xy[i, 1] - xy[j, 1]) ** 2)
+def _law_between(
+    rows: np.ndarray, columns: np.ndarray, scale: float, floor: float, knee: float, n: int, rise: float
+) -> np.ndarray:
+    result, x, y = np.empty((len(rows), len(columns))), np.empty(len(columns)), np.empty(len(columns))
+    for j in range(len(columns)):
+        x[j], y[j] = columns[j, 0], columns[j, 1]
+    for i in range(len(rows)):
+        own_x, own_y = rows[i, 0], rows[i, 1]
+        for j in range(len(x)):
+            result[i, j] = _law(own_x - x[j], own_y - y[j], scale, floor, knee, n, rise)
     return result
 
 
 @kernel
-def _pairs_within(xy: np.ndarray, reach: np.ndarray, most: int) -> tuple[int, np.ndarray]:
-    """How many (sender, receiver) rows lie within the receiver's reach, and the rows unless there are over `most`."""
-    devices, count = len(xy), 0
-    x, y, limit = np.empty(devices), np.empty(devices), np.empty(devices)
-    for j in range(devices):
-        x[j], y[j], limit[j] = xy[j, 0], xy[j, 1], reach[j] ** 2 * (1 + 1e-9)
-    heard_by = np.zeros(devices, np.int64)
-    for i in range(devices):
-        found = 0
-        for j in range(devices):
-            found += ((x[i] - x[j]) ** 2 + (y[i] - y[j]) ** 2 <= limit[j] * (1 + 1e-9)) & (i != j)
-        heard_by[i], count = found, count + found
-        if count > most:
-            return count, np.empty((0, 2), np.int64)
-    links, count = np.empty((count, 2), np.int64), 0
-    for i in range(devices):
-        for j in range(devices if heard_by[i] else 0):
-            if (x[i] - x[j]) ** 2 + (y[i] - y[j]) ** 2 <= limit[j] and i != j:
-                links[count, 0], links[count, 1] = i, j
-                count += 1
-    return count, links[:count]
+def _law_along(ends: np.ndarray, scale: float, floor: float, knee: float, n: int, rise: float) -> np.ndarray:
+    result = np.empty(len(ends))
+    for i in range(len(ends)):
+        result[i] = _law(ends[i, 1, 0] - ends[i, 0, 0], ends[i, 1, 1] - ends[i, 0, 1], scale, floor, knee, n, rise)
+    return result

@@ -49,8 +49,8 @@ def with_required(rng):
 
 
 def with_shadowed_cell(rng):
-    network = cell(rng)
-    return d2d.MaxLinks(replace(network, cell=network.cell._replace(user_gain=network.cell.user_gain / 2)))
+    network, measured = cell(rng), RADIO | measured_cell(rng, 30)
+    return d2d.MaxLinks(replace(network, cellular=d2d.Network.from_device_gains(gains(rng, 30), **measured).cellular))
 
 
 HEIGHTS = {"base_height_m": 25, "cellular_height_m": 1.5}
@@ -146,7 +146,7 @@ class OwnNetwork(d2d.Network):
     ("generator", "message"),
     [
         (lambda rng: d2d.MaxLinks(OwnNetwork(**vars(cell(rng)))), "problem.network cannot be stored"),
-        (lambda rng: d2d.MaxLinks(cell(rng, channel=lambda d: rng.random(d.shape))), "paths.gain cannot be stored"),
+        (lambda rng: d2d.MaxLinks(cell(rng, channel=lambda d: rng.random(d.shape))), "draws random numbers"),
         (lambda rng: d2d.MaxLinks(d2d.random_cell(6000, rng, channel=own_channel)), "gain matrix .* at most 5,000"),
         (lambda rng: Variant(cell(rng)), "MaxLinks and no subclass, got Variant"),
         (cell, "must be a MaxLinks, .* got Network"),
@@ -163,7 +163,7 @@ def test_a_rare_random_channel_is_refused_too(tmp_path):
     def generator(rng, instance):
         return d2d.MaxLinks(pairs(rng, channel=(lambda d: rng.random(d.shape)) if instance == 37 else own_channel))
 
-    with pytest.raises(ValueError, match=r"(?s)cannot be stored.*at instance 37"):
+    with pytest.raises(ValueError, match=r"(?s)draws random numbers.*at instance 37"):
         datasets.generate(generator, tmp_path, count=50, workers=0)
 
 

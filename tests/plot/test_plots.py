@@ -36,7 +36,7 @@ def test_network_shows_the_active_links_and_the_cell(ax):
     result = d2d.solve(d2d.MaxLinks(network), "greedy")
     assert d2d.plot.network(result, ax) is ax
     assert np.array_equal(labelled(ax, "active link").get_segments(), network.xy[result.solution.links])
-    assert np.array_equal(labelled(ax, "cellular user").get_offsets(), network.cell.user_xy)
+    assert np.array_equal(labelled(ax, "cellular user").get_offsets(), network.cellular.user_xy)
     assert (ax.get_xlabel(), ax.get_ylabel()) == ("x (m)", "y (m)")
 
 

@@ -30,12 +30,12 @@ def test_heights_are_the_antennas_of_itu_and_give_slant_distance_otherwise():
     itu = d2d.Network.from_devices(
         [(0, 300), (900, 300), (500, 400)], channel=d2d.ITU1411(), **RADIO, **cell, **heights
     )
-    assert itu.signal_w(np.array([[0, 1]])) == pytest.approx(0.01 * d2d.ITU1411(2.4e9, 2, 10)(900), abs=0)
-    assert itu.cell.interference_w[2] == pytest.approx(d2d.ITU1411(2.4e9, 25, 1)(400), abs=0)
-    assert itu.cell.user_gain[0, 0] == pytest.approx(d2d.ITU1411(2.4e9, 2, 1.5)(500), abs=0)
+    assert itu.signal_w(np.array([[0, 1]])) == pytest.approx(0.01 * d2d.ITU1411(2.4e9, 2, 10)(900), rel=1e-12, abs=0)
+    assert itu.cellular.at_devices_w[2, 0] == pytest.approx(d2d.ITU1411(2.4e9, 25, 1)(400), rel=1e-12, abs=0)
+    assert itu.cellular.gain[0, 0] == pytest.approx(d2d.ITU1411(2.4e9, 2, 1.5)(500), rel=1e-12, abs=0)
     for channel in (d2d.PowerLaw(3), lambda distance: distance**-3.0):
         slant = d2d.Network.from_devices(XY, channel=channel, **RADIO, height_m=[0, 120, 0])
-        assert all_gains(slant)[1, 0] == pytest.approx(130.0**-3, abs=0)
+        assert all_gains(slant)[1, 0] == pytest.approx(130.0**-3, rel=1e-12, abs=0)
 
 
 @pytest.mark.parametrize("channel", [d2d.PowerLaw(3, 30), d2d.ITU1411(), lambda distance: 1e-3 * distance**-3.0])
@@ -70,7 +70,7 @@ def test_scenarios_follow_the_papers():
     radius = np.hypot(*cell.xy.T)
     assert radius.max() <= 250
     assert (radius < 125).mean() == pytest.approx(0.25, abs=0.03)
-    np.testing.assert_allclose(cell.cell.interference_w, radius**-3.0)
+    np.testing.assert_allclose(cell.cellular.at_devices_w[:, 0], radius**-3.0)
     pairs = d2d.random_pairs(2_000, seed=0)
     length = np.hypot(*(pairs.xy[:2_000] - pairs.xy[2_000:]).T)
     assert 2 <= length.min() < length.max() <= 65
@@ -119,10 +119,36 @@ def test_bad_gains(build, gain, message):
         ({"names": "aab"}, "'a' is repeated"),
         ({"base_station": (0, 0)}, "together"),
         ({"cellular_users": [(0, 0)]}, "need a base station"),
-        ({"channel": d2d.ITU1411(), "height_m": [1, 0, 1]}, "above 0"),
+        ({"channel": d2d.ITU1411(), "height_m": [1, 0, 1]}, "at least 0.01 m"),
         ({"height_m": 2, "base_station": (0, 0), "base_power_dbm": 30}, "base_height_m"),
     ],
 )
 def test_bad_arguments(change, message):
     with pytest.raises((ValueError, TypeError), match=message):
         all_gains(d2d.Network.from_devices(**{"xy": XY, **PLACED} | change))
+
+
+def test_a_network_keeps_what_it_was_told_and_cannot_be_edited():
+    cell = {"base_station": (5, 5), "base_power_dbm": 30, "cellular_users": [(9, 8)], "cellular_names": ["phone"]}
+    placed = d2d.Network.from_devices(XY, **PLACED, **cell, cellular_noise_dbm=-90)
+    gains = {"base_gain": placed.cellular.at_devices_w[:, 0], "cellular_gain": placed.cellular.gain}
+    measured = d2d.Network.from_device_gains(
+        all_gains(placed), xy=XY, **RADIO, **cell, **gains, cellular_base_gain=5.0**-3, cellular_noise_dbm=-90
+    )
+    for network in (placed, measured):
+        cellular = network.cellular
+        assert (cellular.station_xy.tolist(), cellular.user_xy.tolist()) == ([[5, 5]], [[9, 8]])
+        assert [*cellular.power_w, *cellular.noise_w, *cellular.signal_w] == pytest.approx(
+            [1, 1e-12, 0.008], rel=1e-12, abs=0
+        )
+        assert network.background_w[0] == pytest.approx(1e-13 + 50**-1.5)
+        assert (cellular.user_name(0), network.xy.tolist()) == ("phone", list(map(list, XY)))
+        for array in (network.xy, network.power_w, network.noise_w, cellular.gain, cellular.at_devices_w):
+            with pytest.raises(ValueError, match="read-only"):
+                array[0] = 1
+
+
+def test_minus_infinity_is_no_noise():
+    network = d2d.random_cell(3, seed=0, noise_dbm=-np.inf)
+    assert [*network.noise_w, *network.cellular.noise_w] == [0, 0, 0, 0]
+    assert d2d.Network.from_link_gains(np.eye(2), power_dbm=0, noise_dbm=[-np.inf, 30]).noise_w.tolist() == [0, 1, 0, 1]
