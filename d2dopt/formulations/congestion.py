@@ -3,9 +3,9 @@
 Nothing here simulates, so a large network is treated as a small one is. docs/age-model.md has the equations.
 """
 
+import dataclasses
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -15,14 +15,14 @@ from d2dopt.formulations.min_age import MinAge
 
 CAP_STEP = 1.6  # The ratio between one cap and the next.
 
-_ENOUGH_ESCAPE = 0.05
-_IDLE_MARGIN = 0.9  # Packets are taken to arrive a little faster than they do.
-_TOL = 3e-3
+_ENOUGH_ESCAPE = 0.15
+_HOPEFUL_PASSES = 2
+_TOL = 0.02  # Stopping early errs towards congestion, most of all where the network only just clears.
 _MOST_PASSES = 100
 _CHUNK_ENTRIES = 1 << 24
 
 
-@dataclass(frozen=True, eq=False)
+@dataclasses.dataclass(frozen=True, eq=False)
 class Congestion:
     """A model of one problem that errs towards congestion. It serves only to compare policies.
 
@@ -32,6 +32,9 @@ class Congestion:
     problem: MinAge
     field: Field
     spend: Callable[[int], bool] = lambda entries: True
+    _seen: list[tuple[np.ndarray, np.ndarray]] = dataclasses.field(
+        default_factory=list
+    )  # Probabilities, and their success.
 
     def deadlocked(self, probabilities: np.ndarray, among: np.ndarray) -> np.ndarray:
         """The largest subset of the links `among` in which, with full buffers, the others all but silence each one.
@@ -46,14 +49,26 @@ class Congestion:
                 break
         return stuck > 0
 
-    def objective(self, probabilities: np.ndarray) -> float:
-        """The objective of a network that starts with full buffers. At arrival rate 1 it is exact."""
+    def objective(self, probabilities: np.ndarray, to_beat: float = math.inf) -> float:
+        """The objective of a network that starts with full buffers. At arrival rate 1 it is exact.
+
+        It is infinite if the mean-field model, which is cheaper and more hopeful, cannot reach `to_beat`.
+        """
         if self.problem.arrival_rate == 1:
             self.spend(self.field.harm.size)
             return self.objective_at(probabilities, success_at(self.field, probabilities))
+        success = self.problem.clear
+        for _ in range(_HOPEFUL_PASSES if to_beat < math.inf else 0):
+            success = success_at(self.field, activity_at(probabilities, self.problem.idle_slots, success))
+            if not self.spend(self.field.harm.size) or self.objective_at(probabilities, success) >= to_beat:
+                return math.inf
         field, returned = self.field._replace(harm=self.problem.harm.kept.rough), self.problem.harm.rough_returned
-        refill = np.float32(1 / (_IDLE_MARGIN * self.problem.idle_slots))
+        refill = np.float32(1 / self.problem.idle_slots)
         sending, success = probabilities.astype(np.float32), np.zeros(len(probabilities))
+        for higher, their_success in self._seen:  # Sending less only helps the others, which gives a head start.
+            if (higher >= probabilities).all():
+                np.maximum(success, their_success, out=success)
+        self._seen.append((probabilities, success))
         for _ in range(0, _MOST_PASSES, chunk := min(_MOST_PASSES, max(1, _CHUNK_ENTRIES // returned.size))):
             needed = _settle_pairs(*field, returned, sending, refill, success, chunk)
             if not self.spend(2 * (needed or chunk) * returned.size) or needed:
@@ -78,7 +93,7 @@ class Congestion:
             lower = under_cap(probabilities, cap := max(cap / CAP_STEP, lowest), floor)
             if self.objective_at(lower, self.problem.clear) >= least:
                 break
-            if (value := self.objective(lower)) < least:
+            if (value := self.objective(lower, least)) < least:
                 best, least = cap, value
         return best, least
 

@@ -11,7 +11,7 @@ from d2dopt.solvers.min_age.fixed_point import SECONDS_PER_ENTRY
 from d2dopt.solvers.options import Budget
 
 _BACK_OFF = 0.9
-_CAP_GAIN = 1.01  # The model overrates congestion, so it must see this much gain to impose a cap.
+_CAP_GAIN = 1.02  # The model overrates congestion, so it must see this much gain to impose a cap.
 _GOLDEN = (3 - math.sqrt(5)) / 2
 
 
@@ -57,7 +57,7 @@ def capped(
     for _ in range(refinements if low < high else 0):
         trial = cap * ((high if high * low >= cap * cap else low) / cap) ** _GOLDEN
         lower = under_cap(probabilities, trial, floor)
-        if model.objective_at(lower, model.problem.clear) < least and (value := model.objective(lower)) < least:
+        if (value := model.objective(lower, least)) < least:
             cap, trial, least = trial, cap, value
         low, high = (low, trial) if trial > cap else (trial, high)
         if not model.spend(0):

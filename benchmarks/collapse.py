@@ -1,0 +1,110 @@
+"""The guard against collapse, on links that jam each other. ``python -m benchmarks.collapse [TABLE ...]``.
+
+Every table but `quick` takes several minutes.
+"""
+
+import numpy as np
+
+import d2dopt as d2d
+from benchmarks.tables import Rows, print_chosen
+
+COMMON = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0)
+HEADINGS = "Cases", "Over the best common probability: mean", "Worst", "Over the reported age: mean", "Worst"
+TARGETS = "15% at worst", "30% at worst"
+
+
+def ring(links: int, reach: int = 1) -> np.ndarray:
+    """``[receiver, sender]`` is 1 where the sender jams the receiver."""
+    return sum(np.roll(np.eye(links), -step, axis=1) for step in range(1, reach + 1))
+
+
+def star(links: int) -> np.ndarray:
+    return np.outer(np.arange(links) > 0, np.arange(links) == 0) * 1.0
+
+
+def grid(line: np.ndarray) -> np.ndarray:
+    return np.kron(line, np.eye(len(line))) + np.kron(np.eye(len(line)), line)
+
+
+def mutual(jams: np.ndarray) -> np.ndarray:
+    return np.maximum(jams, jams.T)
+
+
+SHAPES = {
+    "Rings: each jams the next": [ring(links) for links in (3, 4, 5, 7, 30)],
+    "Rings: each jams the next two": [ring(links, 2) for links in (4, 5, 7, 30)],
+    "Rings: each jams the next four": [ring(links, 4) for links in (7, 12)],
+    "Rings: mutual": [mutual(ring(links)) for links in (2, 3, 4, 5, 7, 30)],
+    "All jam all": [1 - np.eye(links) for links in (6, 15, 50)],
+    "Stars": [star(8), star(8).T, mutual(star(4)), mutual(star(12))],
+    "Chains": [np.eye(3, k=1), np.eye(12, k=1), mutual(np.eye(6, k=1))],
+    "Grids": [grid(np.eye(4, k=1)), grid(ring(4)), mutual(grid(ring(8))), mutual(grid(np.eye(5, k=1)))],
+}
+
+
+def excess(problem: d2d.MinAge, slots: int, rival_slots: int, links: slice = slice(None)) -> tuple[float, float]:
+    """How far the simulated age of `links` lies over that of the best common probability, and over the reported."""
+    policy = d2d.solve(problem).solution
+    age, best = d2d.simulate(problem, policy, slots).age[links].mean(), np.inf
+    for p in COMMON:
+        if (rival := d2d.simulate(problem, p, rival_slots).age[links].mean()) > 1.1 * best:
+            break
+        best = min(best, rival)
+    return age / best - 1, age / policy.age[links].mean() - 1
+
+
+def row(name: str, cases: list[tuple[float, float]]) -> tuple[object, ...]:
+    return name, len(cases), *(f"{f(column):+.1%}" for column in zip(*cases, strict=True) for f in (np.mean, max))
+
+
+def alone(cases_each: int = 8, slots: int = 2_000_000, seed: int = 2) -> Rows:
+    """Rates of 0.01 to 0.9, thresholds of -10 to 10 dB, and jammers 0 to 60 dB over what a link can bear."""
+    yield "Shape", *HEADINGS
+    rng = np.random.default_rng(seed)
+    for name, shapes in SHAPES.items():
+        cases = []
+        for jams in shapes:
+            for case in range(cases_each):
+                rate, sinr_db = 0.01 * 90 ** ((case + rng.random()) / cases_each), rng.uniform(-10, 10)
+                level_db = 60 * rng.random() ** 2 - sinr_db + rng.choice([0, 5]) * rng.normal(size=jams.shape)
+                gain, noise_dbm = np.eye(len(jams)) + jams * 10 ** (level_db / 10), rng.choice([-90, -10, -3]) - sinr_db
+                network = d2d.Network.from_link_gains(gain, power_dbm=0, noise_dbm=noise_dbm)
+                rival_slots = round(min(slots, 3e4 / min(rate, 0.2) / len(jams)))
+                cases.append(excess(d2d.MinAge(network, rate, sinr_db=sinr_db), slots, rival_slots))
+        yield row(name, cases)
+    yield "Target", "", "", TARGETS[0], "", TARGETS[1]
+
+
+def inside(sizes: tuple[int, ...] = (600, 5200), slots: int = 2_000_000, seed: int = 2) -> Rows:
+    """One shape among quiet links, too few to move the mean. The figures are for the shape's own links.
+
+    The others are too far away to reach it, so the shape is simulated alone, under the probabilities that it was given.
+    """
+    yield "Links in all", *HEADINGS
+    rng = np.random.default_rng(seed)
+    for links in sizes:
+        cases = []
+        for count, twice in ((2, False), (3, False), (4, False), (7, False), (30, False), (5, True), (7, True)):
+            for rate in (0.01, 0.03, 0.1, 0.2, 0.4, 0.9):
+                # Each receiver stands beside the next sender, or between the next two.
+                corners = 100 * np.exp(2j * np.pi * np.arange(count) / count)
+                near = (np.roll(corners, 1) + np.roll(corners, 2)) / 2 if twice else np.roll(corners, 1)
+                others = 1e5 * (1 + np.arange(links - count) % 80 + 1j * (np.arange(links - count) // 80))
+                tx, rx = np.append(corners, others), np.append(near * rng.uniform(0.6, 0.99), others + 10)
+                radio = {"channel": d2d.PowerLaw(4), "power_dbm": 20, "noise_dbm": -150}
+                settings = {"arrival_rate": rate, "sinr_db": rng.uniform(-10, 20)}
+                tx, rx = (np.column_stack([end.real, end.imag]) for end in (tx, rx))
+                whole = d2d.solve(d2d.MinAge(d2d.Network.from_pairs(tx, rx, **radio), **settings)).solution
+                part = d2d.MinAge(d2d.Network.from_pairs(tx[:count], rx[:count], **radio), **settings)
+                age = d2d.simulate(part, whole.probabilities[:count], slots).mean_age
+                best = min(d2d.simulate(part, p, round(1e4 / rate / count)).mean_age for p in COMMON)
+                cases.append((age / best - 1, age / whole.age[:count].mean() - 1))
+        yield row(f"{links:,}", cases)
+
+
+def quick() -> Rows:
+    return alone(cases_each=2, slots=200_000)
+
+
+if __name__ == "__main__":
+    print_chosen({table.__name__: table for table in (quick, alone, inside)})
