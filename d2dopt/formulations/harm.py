@@ -12,9 +12,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from d2dopt.compiled import clock, kernel
-from d2dopt.radio.channels import ITU1411, PowerLaw, gain_at
 from d2dopt.radio.network import Network
-from d2dopt.radio.paths import Geometry, Measured, distances
 
 LARGE_LINKS = 5_000  # Past this many links from positions, whatever can do without the matrix does.
 MAX_MATRIX_LINKS = 20_000
@@ -74,7 +72,7 @@ class Harm:
 
     @property
     def large(self) -> bool:
-        return len(self.links) > LARGE_LINKS and isinstance(self.network.paths, Geometry)
+        return len(self.links) > LARGE_LINKS and self.network.paths.on_demand
 
     @property
     def matrix(self) -> np.ndarray:
@@ -169,15 +167,12 @@ class Harm:
     def _write_rows(self, first: int, out: np.ndarray) -> None:
         paths, rows = self.network.paths, slice(first, first + len(out))
         terms = self._power_w, self.sensitivity[rows], first, out
-        if isinstance(paths, Measured) and paths.first_receiver == len(self.links):  # Already link by link.
-            _from_gains(paths.gain[rows], *terms)
-        elif not isinstance(paths, Geometry) or paths.height is not None:
-            _from_gains(paths.between(self.links[rows, 1], self.links[:, 0]), *terms)
-        elif law := self._simple_law:
-            _from_positions(paths.xy[self.links[rows, 1]], self._senders_xy, *law, *terms)
+        if paths.link_matrix is not None:
+            _from_gains(paths.link_matrix[rows], *terms)
+        elif law := paths.simple_law:
+            _from_positions(np.asarray(paths.xy)[self.links[rows, 1]], self._senders_xy, *law, *terms)
         else:
-            distance = distances(paths.xy[self.links[rows, 1]], self._senders_xy.T)
-            _from_gains(gain_at(paths.channel, distance), *terms)
+            _from_gains(paths.between(self.links[rows, 1], self.links[:, 0]), *terms)
 
     @cached_property
     def _power_w(self) -> np.ndarray:
@@ -187,20 +182,6 @@ class Harm:
     def _senders_xy(self) -> np.ndarray:
         """A row of x and a row of y, over which loops vectorise."""
         return np.asarray(self.network.xy)[self.links[:, 0]].T.copy()
-
-    @cached_property
-    def _simple_law(self) -> tuple[float, float, float, int] | None:
-        """(scale, floor, knee, n) if the gain is ``scale / (d^2 max(d, knee)^n)`` for ``d`` held above `floor`.
-
-        Such a channel is evaluated inside the kernel, several times faster than through arrays of distances.
-        """
-        channel = getattr(self.network.paths, "channel", None)
-        if type(channel) is ITU1411:
-            knee, gain_there = channel.breakpoint()
-            return float(gain_there * knee**4), 1.0, float(knee), 2
-        if type(channel) is PowerLaw and channel.exponent in (2, 3, 4):
-            return 10 ** (-channel.loss_at_1m_db / 10), 0.01, 0.0, int(channel.exponent) - 2
-        return None
 
 
 def _filled(shape: tuple[int, ...], write: Callable[[int, np.ndarray], None]) -> Entries:
@@ -245,6 +226,7 @@ def _from_positions(
     floor: float,
     knee: float,
     n: int,
+    rise: float,
     power_w: np.ndarray,
     sensitivity: np.ndarray,
     first: int,
@@ -253,7 +235,7 @@ def _from_positions(
     for i in range(len(out)):
         x, y, own = receivers[i, 0], receivers[i, 1], sensitivity[i] * scale
         for j in range(len(power_w)):
-            square = max((x - senders[0, j]) ** 2 + (y - senders[1, j]) ** 2, floor * floor)
+            square = max((x - senders[0, j]) ** 2 + (y - senders[1, j]) ** 2 + rise * rise, floor * floor)
             loss = square * (max(square, knee * knee) if n == 2 else np.sqrt(square) if n == 1 else 1.0)
             strength = min(own * power_w[j], _LARGEST_RATIO * loss)
             out[i, j] = strength / (loss + strength)

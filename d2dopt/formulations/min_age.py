@@ -50,7 +50,7 @@ class MinAge:
         sensitivity = threshold / np.maximum(network.signal_w(links), 1e-100)
         receivers = links[:, 1]
         clear = np.exp(-sensitivity * network.noise_w[receivers])
-        clear /= 1 + sensitivity * network.cell.interference_w[receivers]
+        clear /= (1 + sensitivity[:, None] * network.cellular.at_devices_w[receivers]).prod(axis=1)  # Each fades alone.
         weight = _shares(self.weights, len(links))
         vars(self).update(links=links, weight=weight, clear=clear, harm=Harm(network, links, sensitivity))
         self._require_delivery()
@@ -139,8 +139,10 @@ def _given_links(network: Network) -> np.ndarray:
         raise ValueError(
             f"MinAge needs links that share no device, but device {network.name(shared)} is in {uses[shared]} links"
         )
-    if users := len(network.cell.user_signal_w):
+    if users := network.cellular.users:
         raise ValueError(f"MinAge cannot protect cellular users, and the network has {users}: build it without them")
+    if network.has_fast_fading:
+        raise ValueError("MinAge draws Rayleigh fading in every slot, but the network already has fast fading in it")
     return links
 
 
