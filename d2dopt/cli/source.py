@@ -118,7 +118,9 @@ def _read_file(path: str, options: dict[str, Any]) -> "d2d.Site":
 
 
 _TEXT = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
-_ARGUMENT = re.compile(rf"(?<= )(\w+)=(?:({_TEXT}|{{(?:{_TEXT}|None|[:, ])+}})|d2d\.(\w+)\((\w+)=([\w.]+)\))?")
+_ARGUMENT = re.compile(
+    rf"(?<= )(?:{_TEXT})|(?<= )(\w+)=(?:({_TEXT}|{{(?:{_TEXT}|None|[:, ])+}})|d2d\.(\w+)\((\w+)=([\w.]+)\))?"
+)
 
 
 def as_flags(text: str, names: Container[str]) -> str:
@@ -126,7 +128,7 @@ def as_flags(text: str, names: Container[str]) -> str:
 
     def respelt(match: re.Match[str]) -> str:
         name, literal, model, setting, number = match.groups()
-        if name not in names:
+        if name not in names:  # Or it is the user's own text, in quotation marks.
             return match[0]
         if model:
             word = next(word for word, entry in CHANNELS.items() if model in str(entry))

@@ -133,7 +133,7 @@ def _labelled_block(grid: _Grid, sheet: Sheet, is_level: np.ndarray, no_name: np
                 headings.get(at, "") for at in range(width) if has_levels[at] or headings.get(at) in on_side
             )
             for name in on_side + found:
-                if (on_side[name], found[name]) != (1, 1):
+                if not name or (on_side[name], found[name]) != (1, 1):
                     raise ValueError(
                         f"{sheet.label}, row {grid.row_numbers[top]}: a matrix needs each name once along its top and "
                         f"once down its side, but {name!r} is there {found[name]} and {on_side[name]} times"

@@ -57,7 +57,8 @@ def as_survey(matrix: Matrix, holds: str | None, assumed: str, rows: str | None,
     if between != "links":
         np.fill_diagonal(values, np.nan)
     quantity = QUANTITIES[holds or assumed]
-    _require_plausible(label, values[np.isfinite(values) & (values != 0)], holds, assumed)
+    of_devices = between == "devices" or not has_diagonal
+    _require_plausible(label, values[np.isfinite(values) & (values != 0)], holds, assumed, of_devices)
     values = values if holds == "amplitude" else values.real
     if not (valid := quantity.valid(values) | np.isnan(values)).all() and (between != "links" or has_diagonal):
         row, column = divmod(int(valid.argmin()), len(values))
@@ -76,17 +77,21 @@ def as_survey(matrix: Matrix, holds: str | None, assumed: str, rows: str | None,
     return Survey(label, names, gain.T if rows == "transmitters" else gain, sent_dbm)
 
 
-def _require_plausible(label: str, values: np.ndarray, holds: str | None, assumed: str) -> None:
+def _require_plausible(label: str, values: np.ndarray, holds: str | None, assumed: str, of_devices: bool) -> None:
     is_real = not (np.iscomplexobj(values) and values.imag.any())
 
     def fits(name: str) -> bool:
         return bool(QUANTITIES[name].plausible(values.real)) if is_real else name == "amplitude"
 
-    # Gains over 1 are taken on the user's word only. Fading about a mean of 1 stays under 5, and losses in dB do not.
-    if len(values) and not (fits(holds or assumed) and (holds or not _mostly(values.real > 5))):
+    # Large gains are taken on the user's word only. No path between devices keeps half the power, as delivery ratios
+    # would have it. Between links, fading about a mean of 1 stays under 5, and losses in dB do not.
+    is_large = (
+        not holds and assumed == "gain" and ((values.real > 0.5).any() if of_devices else _mostly(values.real > 5))
+    )
+    if len(values) and (is_large or not fits(holds or assumed)):
         found = f"values from {values.real.min():.4g} to {values.real.max():.4g}" if is_real else "complex numbers"
         options = [f"holds={name!r} for {quantity.meaning}" for name, quantity in QUANTITIES.items() if fits(name)]
         raise ValueError(
-            f"{label} has {found}, which do not look like {QUANTITIES[holds or assumed].meaning}. Say what it holds: "
+            f"{label} has {found}, which is not usual for {QUANTITIES[holds or assumed].meaning}. Say what it holds: "
             f"{'; '.join(options)}. Delivery ratios and distances cannot be used, as they do not give the interference"
         )

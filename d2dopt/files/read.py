@@ -73,24 +73,93 @@ def read_site(
     decimal: str | None = None,
     encoding: str | None = None,
 ) -> Site:
-    """Read a network from a text table (gzipped or not), a workbook, a DataFrame, or a ``.npy`` or ``.mat`` file.
+    """Read a network, and what is known about its links, from the user's own tables or matrices.
 
-    The columns tell what `source` is: devices or links by their coordinates, or an RSSI survey as rows or as a square
-    matrix. `links` is a table of the wanted links by their ends' names. `devices` adds roles, powers, noise and
-    positions to a survey or to gains.
+    The headings tell what `source` holds: devices with coordinates, links with the coordinates of both ends, RSSI
+    readings with one row each, or a square matrix. Nothing about the physics is assumed. Where a file could be read in
+    two ways it is refused, and the message names the option that decides. So is an option that would have no effect.
 
-    channel: the propagation model, which coordinates need.
-    power_dbm, noise_dbm, base_power_dbm, height_m: for every station whose table does not say.
-    missing_dbm: the level of a surveyed pair that has no reading.
-    reciprocal: whether a pair without a reading takes that of the opposite direction.
-    survey_power_dbm: what the readings were sent at. It is needed only to send at another power.
-    radio_channel: which readings to use, where they are on several channels.
-    combine: for repeated readings: ``mean`` (of dBm, the default), ``mean_mw``, ``median``, ``min`` or ``max``.
-    rows: what a matrix's rows are, ``receivers`` or ``transmitters``, unless it is symmetric.
-    between: whether stored gains are between ``devices`` or ``links``.
-    variable: the matrix's name in a ``.mat`` file that holds several.
-    columns: other headings, as in ``{"rssi": "Level"}``. ``None`` in place of a heading ignores that column.
-    sheet, decimal, encoding: the workbook's sheet, the decimal mark where it is unclear, the encoding if not UTF-8.
+    Parameters
+    ----------
+    source : path or pandas.DataFrame
+        Delimited text (gzipped or not), an Excel or OpenDocument workbook, or a ``.npy``, ``.npz`` or ``.mat`` file.
+    links : path or pandas.DataFrame, optional
+        The links to schedule, as columns ``tx`` and ``rx`` of device names, with any of ``weight``, ``threshold``
+        (dB), ``demand`` (slots), ``required`` and ``power`` (dBm). Without it, any device that may send can pair with
+        any that may receive, and in a survey only the pairs that were heard are links.
+    devices : path or pandas.DataFrame, optional
+        For a survey or a matrix: each device's ``name``, with its ``role``, ``power`` or ``noise`` (dBm), or its
+        position for maps. For a matrix without names, it lists the devices in the matrix's order.
+    channel : PowerLaw, ITU1411 or callable, optional
+        How the gain falls with distance. A table of coordinates needs it.
+    power_dbm, noise_dbm, base_power_dbm : float, optional
+        The transmit power, the noise at a receiver and the base station's power, in dBm, wherever a table has no such
+        column or an empty cell. A `noise_dbm` of minus infinity means no noise.
+    height_m : float, optional
+        The antenna height above ground in metres, wherever a table of coordinates gives none.
+    direct_gain_db : float, default 0
+        An antenna gain in dB that is added to each link's own signal, and not to interference.
+    missing_dbm : float, optional
+        The level in dBm at which a sender arrives where it was not heard, that is, where a survey has no reading or a
+        matrix has an empty cell or NaN. Such a sender still interferes, so choose a level at or just under the radios'
+        sensitivity. Minus infinity means no interference.
+    reciprocal : bool, optional
+        Whether a pair that was not heard takes the gain of the opposite direction, before `missing_dbm` applies.
+    survey_power_dbm : float, optional
+        The power in dBm at which RSSI readings were sent. It is needed only to send at another power: a reading then
+        becomes ``rssi - survey_power_dbm + power_dbm``.
+    radio_channel : int or str, optional
+        Which readings to use, where a survey covers several radio channels.
+    combine : {"mean", "mean_mw", "median", "min", "max"}, optional
+        How repeated readings of a pair become one. The default is the mean in dBm; ``"mean_mw"`` averages milliwatts.
+    holds : {"gain", "gain_db", "loss_db", "rssi_dbm", "amplitude"}, optional
+        What a matrix's numbers ``v`` are: linear power gains, gains in dB (``10 ** (v / 10)``), path losses in dB
+        (``10 ** (-v / 10)``), received powers in dBm, or real or complex amplitudes (``abs(v) ** 2``). Without it,
+        an array must look like linear gains, and a matrix in text, a workbook or a DataFrame like RSSI.
+    rows : {"receivers", "transmitters"}, optional
+        What a matrix's rows are. A symmetric matrix does not need it.
+    between : {"devices", "links"}, optional
+        Whether an ``(N, N)`` matrix is between N devices, so that its diagonal is ignored, or between N links, with
+        each link's own signal on the diagonal. A matrix whose diagonal is empty or zero is between devices.
+    variable : str, optional
+        The matrix's name in a ``.npz`` or ``.mat`` file that holds several.
+    index : int, optional
+        Which matrix to take from a stack of shape ``(K, N, N)`` or ``(N, N, K)``, from 0 to ``K - 1``.
+    stack_axis : {"first", "last"}, optional
+        Which axis counts the matrices. Only a stack of shape ``(N, N, N)`` needs it.
+    columns : dict, optional
+        The headings of columns that are not recognised, as in ``{"rssi": "Level"}``. A column named here wins over
+        any other, and ``None`` in place of a heading ignores that column.
+    sheet : str, optional
+        The sheet of `source`, where a workbook has several that could be read.
+    decimal : {".", ","}, optional
+        The decimal mark, where nothing in the file shows whether ``1,234`` has decimals or thousands.
+    encoding : str, optional
+        The encoding of text that is not UTF-8, such as ``"cp1252"``.
+
+    Returns
+    -------
+    Site
+        The network, the values that the tables give for its links, and notes on what was read.
+
+    Raises
+    ------
+    ValueError
+        If a file is damaged, ambiguous or too large, or if an option is missing or does not apply. The message names
+        the file, and the row and column where one cell is at fault.
+    OSError
+        If a file cannot be opened.
+
+    Examples
+    --------
+    >>> import d2dopt as d2d
+    >>> from pathlib import Path
+    >>> _ = Path("survey.csv").write_text("tx,rx,rssi\\na,b,-60\\nc,d,-65\\n")
+    >>> site = d2d.read_site("survey.csv", noise_dbm=-95, missing_dbm=-100)
+    >>> site.notes
+    ('survey.csv: 2 rows of RSSI readings (columns tx, rx, rssi)',)
+    >>> [site.network.link_name(link) for link in site.network.links]
+    ['a -> b', 'c -> d']
     """
     options = Options(**locals())
     _check_options(options)

@@ -13,15 +13,33 @@ from d2dopt.formulations.max_links import MaxLinks
 from d2dopt.formulations.min_age import MinAge
 from d2dopt.radio.network import Network
 
-_SHARED = {"weights": None, "sinr_db": None}
-
 
 @dataclass(frozen=True, eq=False)
 class Site:
-    """What `read_site` returns. `notes` say which columns were read and how, one line each.
+    """A network that `read_site` has read, together with what its tables say about each link.
 
-    `max_links` and `min_age` take their problem's arguments, and add the weights, thresholds and required links of the
-    table. `sinr_db` then serves the links whose threshold cell is empty.
+    Its methods build a problem on the network with the tables' weights, thresholds and required links filled in.
+
+    Attributes
+    ----------
+    network : Network
+        The devices, the gains between them and the links.
+    values : LinkValues
+        The tables' ``weights``, ``sinr_db`` (dB, and NaN for an empty cell), ``demand`` (slots) and ``required``. Each
+        has shape ``(links,)`` in the order of ``network.links``, or is ``None`` if there is no such column.
+    notes : tuple of str
+        What was read and how, one line each. Check here that the right columns were used.
+
+    Examples
+    --------
+    >>> import d2dopt as d2d
+    >>> import pandas as pd
+    >>> devices = pd.DataFrame({"name": ["a", "b", "c"], "x": [0, 10, 30], "y": 0})
+    >>> links = pd.DataFrame({"tx": ["a", "c"], "rx": "b", "weight": [1, 3], "threshold": [6, None]})
+    >>> site = d2d.read_site(devices, links=links, channel=d2d.PowerLaw(3), power_dbm=0, noise_dbm=-100)
+    >>> problem = site.max_links(sinr_db=12)
+    >>> problem.weights.tolist(), problem.sinr_db.tolist()
+    ([1.0, 3.0], [6.0, 12.0])
     """
 
     network: Network
@@ -30,22 +48,79 @@ class Site:
 
     @property
     def demand(self) -> np.ndarray | None:
-        """The slots that each link needs, for `solve_frame`."""
+        """The slots that each link needs in a frame, of shape ``(links,)``, or ``None`` if no table gives them."""
         return self.values.demand
 
     def max_links(
         self, sinr_db: ArrayLike = MaxLinks.sinr_db, *, required: Iterable[tuple[object, object]] = (), **options: Any
     ) -> MaxLinks:
-        """`required` holds (sender, receiver) names."""
-        return MaxLinks(
-            self.network,
-            **self.settings(_SHARED | {"required": None}, options | {"sinr_db": sinr_db, "required": required}),
-        )
+        """Build the problem of the most links in one slot, with the table's weights, thresholds and required links.
+
+        Parameters
+        ----------
+        sinr_db : float or array of shape (links,), default 10
+            The SINR threshold in dB of each link for which the table gives none.
+        required : iterable of (sender, receiver), optional
+            Links that must be on, by their devices' names, beside those that the table requires.
+        **options
+            Any other argument of `MaxLinks`. Weights given here replace the table's.
+
+        Returns
+        -------
+        MaxLinks
+
+        Raises
+        ------
+        ValueError
+            If no device has a name given in `required`, or if `MaxLinks` refuses an argument.
+        """
+        given = {"sinr_db": sinr_db, "required": required, **options}
+        return MaxLinks(self.network, **self.settings({"weights": None, **given}, given))
 
     def min_age(self, sinr_db: ArrayLike = MinAge.sinr_db, **options: Any) -> MinAge:
-        return MinAge(self.network, **self.settings(_SHARED, options | {"sinr_db": sinr_db}))
+        """Build the problem of the least age of information, with the table's weights and thresholds.
+
+        Parameters
+        ----------
+        sinr_db : float or array of shape (links,), default 0
+            The SINR threshold in dB of each link for which the table gives none.
+        **options
+            Any other argument of `MinAge`. Weights given here replace the table's.
+
+        Returns
+        -------
+        MinAge
+
+        Raises
+        ------
+        ValueError
+            If the network has no given links or two of them share a device, or if `MinAge` refuses an argument.
+        """
+        given = {"sinr_db": sinr_db, **options}
+        return MinAge(self.network, **self.settings({"weights": None, **given}, given))
 
     def settings(self, defaults: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
+        """Combine the table's values with the caller's into the keyword arguments of any problem.
+
+        Parameters
+        ----------
+        defaults : dict
+            The problem's parameters, with their default values. A column of the table is used only if its name among
+            ``weights``, ``sinr_db``, ``required`` and ``demand`` is one of these.
+        given : dict
+            The caller's arguments. ``sinr_db`` fills the table's empty cells, ``weights`` replaces the table's, and
+            ``required`` adds links by their devices' names.
+
+        Returns
+        -------
+        dict
+            The arguments to pass to the problem's class after its network.
+
+        Raises
+        ------
+        ValueError
+            If both the table and `given` state the demand, or if no device has a name given in ``required``.
+        """
         listed = {
             name: column for name, column in self.values._asdict().items() if name in defaults and column is not None
         }

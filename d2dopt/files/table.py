@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -18,7 +19,7 @@ from d2dopt.files.sheets import text_of
 _LARGE = re.compile(r"(.x_)?[xy]|weight|demand")  # The columns whose values may reach the thousands.
 _GUARDED = re.compile(r"^'(?=[=+\-@])")  # How `save` keeps a name from being run as a formula.
 _WHOLE = re.compile(r"^(\d+)[.,]0$")  # One empty cell makes pandas write a whole column of ids this way.
-_SEPARATORS = re.compile(r"(?<=[^\W\d])[\s_:-]+|[\s_:-]+(?=[^\W\d])")  # Between digits they matter: 1-11 and 11-1.
+_SEPARATORS = re.compile(r"[\s_:.-]+|(?<=\d)(?=\D)|(?<=\D)(?=\d)")
 _TOTALS = re.compile(r"(grand )?(totals?|sum|mean|average):?", re.IGNORECASE)
 
 
@@ -137,7 +138,9 @@ def check_spellings(label: str, names: Iterable[str], advice: str) -> None:
     """Where rows mention devices that nothing lists, ``GW`` and ``gw`` would become two radios."""
     seen: dict[str, str] = {}
     for name in names:
-        key = name.lstrip("0") if name.isdigit() else re.sub(r"[\s_:-]+", " ", _SEPARATORS.sub("", name.casefold()))
+        parts = _SEPARATORS.split(unicodedata.normalize("NFKC", name).casefold())
+        # Only between digits does a separator matter, as in 1-11 and 11-1.
+        key = name.lstrip("0") if name.isdigit() else "".join(part + " " * part.isdigit() for part in parts)
         if seen.setdefault(key, name) != name:
             raise ValueError(
                 f"{label} has both {seen[key]!r} and {name!r}. Spell one device one way; if they are two, {advice}"

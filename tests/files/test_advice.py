@@ -121,9 +121,12 @@ def test_advice_works_as_flags(capsys, name, content, arguments, steps, links):
     ("name", "content", "arguments", "message"),
     [
         ("a.csv", ",a,b,c\na,,0.95,0.02\nb,0.95,,0.03\nc,0.02,0.03,\n", HEARD, "holds='gain'.*Delivery ratios"),
-        ("a.csv", ",a,b\na,,12\nb,12,\n", HEARD, "do not look like received powers"),
+        ("a.csv", ",a,b\na,,12\nb,12,\n", HEARD, "not usual for received powers"),
         ("a.csv", "tx,rx,rssi\na,b,0.9\nb,a,1e-6\n", HEARD, "row 2, .*not a reading in dBm"),
         ("a.csv", ",60,95\n60,,96\n95,96,\n", GAINS + ", holds='loss_db'", "top left cell"),
+        ("a.npy", (100 - LOSS) / 50 - 2 * np.eye(4), GAINS, "holds='gain'.*Delivery ratios"),
+        ("a.csv", ",a,b,c\n,,,-60,-70\nb,-61,,\nc,-80,-90\n", HEARD, "each name once"),
+        ("a.csv", "tx,rx,rssi\na,gw.,-60\nb,\uff47\uff57,-60\n", HEARD, "has both"),
         ("a.npy", LOSS, GAINS + ", holds='gain_db'", "holds='loss_db'"),
         ("a.npy", -LOSS, GAINS + ", holds='loss_db'", "holds='gain_db'"),
         ("a.npy", TWO_LINKS, GAINS + ", holds='loss_db', between='links'", "holds='gain'"),
