@@ -34,7 +34,7 @@ _COMMON: Flags = {
     "steps": flag(int, "N", "gradient steps"),
     "batch_size": flag(int, "N", "problems in each step"),
     "learning_rate": flag(float, "RATE", "Adam's highest rate"),
-    "device": flag(str, "NAME", "a torch device, such as cuda (cpu)"),
+    "device": flag(str, "NAME", "a torch device, such as cuda or mps (cpu)"),
     **flags.SEED,
 }
 _LABELLED: Flags = {"examples": flag(int, "N", "how many problems to draw and label, without --data")}
@@ -65,8 +65,7 @@ def run(args: argparse.Namespace) -> None:
 
     def show(row: dict[str, float]) -> None:
         loss = f"loss {row['loss']:.4f}, " if "loss" in row else ""
-        score = "objective {:.4f}" if args.model == "spatial" else "shortfall {:.2%}"
-        tqdm.write(f"step {row['step']}: {loss}held-out {score.format(row['validation'])}")
+        tqdm.write(f"step {row['step']}: {loss}held-out {model.validation_format.format(row['validation'])}")
 
     shape, options = flags.given(args, _SHAPES[args.model]), flags.given(args, _TRAINING[args.model])
     checkpoint = Path(f"{args.out}.checkpoint")

@@ -6,33 +6,75 @@ from typing import Any
 import numpy as np
 import torch
 from torch import nn
+from torch.nn.functional import binary_cross_entropy_with_logits
 
 from d2dopt import checks, interrupts
+from d2dopt.compiled import clock
 from d2dopt.formulations.max_links import MaxLinks
+from d2dopt.learned import schedules
 from d2dopt.learned.graph import EDGE_KINDS, FEATURES, Graph, Remainder, lightest_first
 from d2dopt.learned.inputs import groups, problems_of_kind, seeded
-from d2dopt.solvers.max_links.verify import decode
+from d2dopt.learned.training_set import Data, Plan, TrainingSet, checksum, hold_out, log_uniform
+from d2dopt.radio.channels import PowerLaw
+from d2dopt.radio.scenarios import random_cell, random_pairs
+from d2dopt.solvers.max_links.attempt import affordable
+from d2dopt.solvers.options import Budget, Options
+from d2dopt.solvers.result import Proposal
 
 WINDOW = 1_500
 SHORTLIST = 4_000
 
 _LINKS_PER_ACCEPTANCE = 50
-_LOUDEST = 20  # Lets a cellular user make itself heard by links that each take a hundredth of its budget.
+_LOUDEST = 20  # Lets a cellular user make itself heard by links that each take a hundredth of its headroom.
+_WORK_PER_SHARE, _WORK_PER_EDGE = 1e-8, 4e-8
+_MIXED_CELLS = (
+    "random_cell with 80 to 320 devices: 30% at the defaults, 25% with cellular thresholds of 10 to 20 dB, and 35% "
+    "varied in threshold (0 to 20 dB), path-loss exponent (2.5 to 4), cellular users (0 to 3) and link weights; "
+    "and 10% random_pairs with 30 to 200 links"
+)
 
 
 class GraphNetwork(nn.Module):
-    """A `MaxLinks` method for any size, weights and gains, since it sees only shares of interference budgets.
+    """A graph neural network: a `MaxLinks` method for any size, weights and gains.
 
-    In each of `layers` rounds, every node sends `channels` positive numbers along each kind of edge of the
-    `Graph`, and updates its `width` numbers from the logarithms of the sums that reach it. The result is each link's
-    chance of belonging to the best completion of the schedule so far. The likeliest links are accepted, and the graph
-    of what remains is scored again, until no link fits.
+    It sees only the share of each receiver's bearable interference that each other link would use. The nodes are the
+    links that still fit and the receivers that they threaten. Rounds of messages give each link its chance of belonging
+    to the best completion of the schedule so far. The likeliest links are accepted, and what remains is scored again,
+    until no link fits. Pass the model to `solve` as its method.
 
-    The graph holds at most `WINDOW` links at a time, the lightest that still fit. Candidates past the lightest
-    `SHORTLIST` are not scored, and follow in order of load; where that order alone does better, it is returned.
+    The graph holds at most 1,500 links at a time, those that interfere least. Candidates past the first 4,000 are not
+    scored, and follow in order of their interference; where that order alone does better, it is used.
+
+    Parameters
+    ----------
+    layers : int, default 6
+        The rounds of messages.
+    width : int, default 32
+        The numbers that each node keeps. It updates them from the logarithms of the sums that reach it.
+    channels : int, default 8
+        The positive numbers that each node sends along each kind of edge.
+    seed : int, default 0
+        Fixes the random starting weights.
+
+    Attributes
+    ----------
+    settings : dict
+        The arguments that fix the model's shape.
+    record : dict
+        What it was trained on, the training options and the validation history. It is empty until it is trained.
+
+    Examples
+    --------
+    >>> import d2dopt as d2d
+    >>> from d2dopt import learned
+    >>> problem = d2d.MaxLinks(d2d.random_pairs(20, seed=0))
+    >>> learned.GraphNetwork(layers=2)(problem).shape
+    (20,)
     """
 
     __name__ = "gnn"
+    default_plan = Plan(steps=20_000, batch_size=8, learning_rate=0.003, examples=20_000)
+    validation_format = schedules.SHORTFALL
 
     def __init__(self, *, layers: int = 6, width: int = 32, channels: int = 8, seed: int = 0):
         super().__init__()
@@ -45,22 +87,66 @@ class GraphNetwork(nn.Module):
             self.read = nn.Linear(width, 1)
 
     def forward(self, problem: MaxLinks, *, rescore: bool = True) -> np.ndarray:
-        """One score per candidate, above one half for the links that the network would switch on.
+        """Score a problem's links. Calling the model does this.
 
-        With ``rescore=False`` the graph is scored once, which is faster and finds fewer links.
+        Parameters
+        ----------
+        problem : MaxLinks
+            Of any size.
+        rescore : bool, default True
+            Whether to score what remains after each acceptance. Scoring once is faster and finds fewer links.
+
+        Returns
+        -------
+        ndarray, shape (candidates,)
+            A score for each row of ``problem.candidates``, above one half for the links that it would switch on.
         """
         return self.predict([problem], rescore=rescore)[0]
 
     @interrupts.guarded()
     @torch.inference_mode()
     def predict(self, problems: Iterable[MaxLinks], *, rescore: bool = True) -> list[np.ndarray]:
-        """The scores of many problems, of any sizes, computed together."""
+        """Score many problems together, which is faster than one by one.
+
+        Parameters
+        ----------
+        problems : iterable of MaxLinks
+            Of any sizes.
+        rescore : bool, default True
+            As for `forward`.
+
+        Returns
+        -------
+        list of ndarray
+            The scores of each problem, as from `forward`.
+        """
         checked = problems_of_kind(MaxLinks, problems, "the graph network")
         sizes = [len(problem.candidates) for problem in checked]
         return [scores for group in groups(checked, sizes) for scores in self._scores(group, rescore)]
 
+    @torch.inference_mode()
+    def propose(self, problem: MaxLinks, options: Options) -> Proposal:
+        """The `Proposal` for `problem` within the limits in `options`. `solve` calls this in place of the model."""
+        budget = options.budget
+        problem = affordable(*problems_of_kind(MaxLinks, [problem], "the graph network"), budget.part(0.3))
+        # Accepting a long list takes time too: once in order of load, and once after the network's links.
+        short = len(problem.candidates) <= SHORTLIST
+        scoring, cut = budget.at_least(0.1).part(0.85 if short else 0.5), problem.narrowed
+        scoring.spend(_WORK_PER_SHARE * min(len(problem.candidates), SHORTLIST) ** 2)
+        draft, rescore = _Draft(problem), True
+        while rescore and len(offered := draft.remainder.offered):
+            began, graph = clock(), draft.remainder.graph(WINDOW)
+            chance = self.logits([graph])[0].cpu().double().sigmoid().numpy()
+            scoring.spend(work := 1e-3 + _WORK_PER_EDGE * len(graph.features) ** 2)
+            rescore = (scoring.seconds_left > clock() - began and scoring.work_left > work) or len(offered) == 1
+            draft.hear(chance, rescore)
+        if short and not cut:
+            return Proposal(draft.scores(), stopped=not rescore)
+        schedule, _, stopped = draft.better_order(budget)
+        return Proposal(problem.candidates[schedule], stopped=cut or stopped or not rescore)
+
     def logits(self, graphs: Sequence[Graph]) -> list[torch.Tensor]:
-        """For each graph, one differentiable logit per offered link."""
+        """For each of the interference `graphs`, a differentiable tensor with a logit for each link on offer."""
         like = self.read.weight
         edges = [torch.from_numpy(graph.edges).to(like) for graph in graphs]
         state = self.embed(torch.from_numpy(np.concatenate([graph.features for graph in graphs])).to(like))
@@ -68,6 +154,27 @@ class GraphNetwork(nn.Module):
             state = layer(state, edges)
         rows = self.read(state)[:, 0].split([len(graph.features) for graph in graphs])
         return [row[: graph.offered] for row, graph in zip(rows, graphs, strict=True)]
+
+    def training_set(self, data: Data | None, plan: Plan, rng: np.random.Generator) -> TrainingSet:
+        """What `train` descends on `data`, or on `plan`'s examples from `rng`: completing a random part of a label."""
+        held_out: list[schedules.Labelled] = []
+        taught = list(hold_out(schedules.labelled(data, plan, lambda: _mixed_cell(rng)), held_out, 200))
+        if (most := max(len(problem.candidates) for problem, _ in taught)) > SHORTLIST:
+            raise ValueError(f"data must hold problems of at most {SHORTLIST:,} candidates, got one of {most:,}")
+
+        def loss(rng: np.random.Generator, size: int) -> torch.Tensor:
+            graphs, targets = [], []
+            for number in rng.integers(len(taught), size=size):
+                problem, chosen = taught[number]
+                remainder = Remainder(problem, np.arange(len(problem.candidates)))
+                remainder.accept(rng.permutation(chosen)[: int(len(chosen) * rng.random() ** 2)])
+                graphs.append(remainder.graph())
+                targets.append(np.isin(remainder.offered, chosen, kind="table"))
+            logits = torch.cat(self.logits(graphs))
+            return binary_cross_entropy_with_logits(logits, logits.new_tensor(np.concatenate(targets)))
+
+        total = checksum(chosen for _, chosen in taught)
+        return TrainingSet(loss, lambda: schedules.shortfall(self.predict, held_out), total, _MIXED_CELLS)
 
     def _scores(self, problems: list[MaxLinks], rescore: bool) -> list[np.ndarray]:
         drafts = [_Draft(problem) for problem in problems]
@@ -78,7 +185,9 @@ class GraphNetwork(nn.Module):
                 draft.hear(row.cpu().double().sigmoid().numpy(), rescore)
             if not rescore:
                 break
-        return [draft.scores() for draft in drafts]
+        return [
+            draft.scores() if len(draft.chance) <= SHORTLIST else draft.better_order(Budget())[1] for draft in drafts
+        ]
 
 
 class _Layer(nn.Module):
@@ -121,11 +230,37 @@ class _Draft:
     def scores(self) -> np.ndarray:
         accepted = self.among[self.remainder.accepted]
         self.chance[accepted] = 1 + np.arange(len(accepted), 0, -1)
-        if len(self.chance) <= SHORTLIST:
-            return self.chance
-        # So far from its training, the network can spend a cellular user's budget on the wrong links.
-        return max(self.chance, self.by_load, key=lambda scores: weight_scheduled(self.problem, scores))
+        return self.chance
+
+    def better_order(self, budget: Budget) -> tuple[np.ndarray, np.ndarray, bool]:
+        """The schedule and the scores of the network or of the order by load, and whether `budget` cut them short.
+
+        So far from its training, the network can use up a cellular user's headroom on the wrong links.
+        """
+        tried, stopped = [], False
+        for scores, share in (self.scores(), 0.5), (self.by_load, 1.0):
+            tried.append((schedules.accepted(self.problem, scores, part := budget.part(share)), scores))
+            stopped |= part.exhausted
+        return *max(tried, key=lambda one: self.problem.terms.weight[one[0]].sum()), stopped
 
 
-def weight_scheduled(problem: MaxLinks, scores: np.ndarray) -> float:
-    return problem.terms.weight[decode(problem, scores, "the model's scores")[0]].sum()
+def _mixed_cell(rng: np.random.Generator) -> MaxLinks:
+    kind, devices = rng.random(), log_uniform(rng, 80, 320)
+    if kind < 0.3:
+        return MaxLinks(random_cell(devices, rng))
+    if kind < 0.55:  # The cellular user's headroom binds first, as it does in a large cell.
+        return MaxLinks(random_cell(int(rng.integers(200, 321)), rng), cellular_sinr_db=rng.uniform(10, 20))
+    sinr_db, exponent = rng.uniform(0, 20), rng.uniform(2.5, 4)
+    if kind < 0.9:
+        # A link's range moves with the threshold. Moving the devices' power with it keeps the candidates as many.
+        power_dbm = sinr_db - 10 * (exponent - 3)
+        users = int(rng.integers(4))
+        network = random_cell(
+            min(devices, 220), rng, cellular_users=users, channel=PowerLaw(exponent), power_dbm=power_dbm
+        )
+        shape: tuple[int, ...] = (network.devices, network.devices)
+    else:
+        network = random_pairs(links := log_uniform(rng, 30, 200), rng)
+        shape = (links,)
+    weights = rng.lognormal(0, rng.random(), shape) if rng.random() < 0.6 else None
+    return MaxLinks(network, sinr_db, weights=weights)

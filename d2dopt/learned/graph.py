@@ -17,7 +17,7 @@ class Graph(NamedTuple):
     """The nodes are the `offered` links that still fit, then the cellular users and accepted links that they threaten.
 
     ``edges[0]`` marks the offered pairs that can no longer be on together. For the other pairs ``edges[1, i, j]`` is
-    the share of node ``i``'s remaining budget that link ``j`` would use, and ``edges[2]`` is its transpose.
+    the share of node ``i``'s remaining headroom that link ``j`` would use, and ``edges[2]`` is its transpose.
     """
 
     features: np.ndarray  # [node, feature]
@@ -70,7 +70,7 @@ def lightest_first(problem: MaxLinks) -> np.ndarray:
     """The candidates in order of estimated load per unit of weight, without computing every share.
 
     A sample gives the mean share between two links. A link is taken to cause and bear more of it, the more fragile
-    it is. To that comes its share of the cellular budget.
+    it is. To that comes its share of the cellular headroom.
     """
     terms = problem.terms
     sample = terms.take(slice(None, None, 1 + len(terms.links) // _SAMPLE))

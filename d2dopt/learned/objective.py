@@ -14,14 +14,43 @@ from d2dopt.learned.inputs import problems_of_kind
 def age_objective(
     problems: Sequence[MinAge], probabilities: torch.Tensor | Sequence[torch.Tensor], *, log: bool = False
 ) -> torch.Tensor:
-    """The objective of each problem under its access probabilities, as a tensor of shape ``(len(problems),)``.
+    """The `MinAge` objective of each problem under its access probabilities, as a differentiable tensor.
 
-    `probabilities` has shape ``(problems, links)``, or is a list of one tensor per problem where sizes differ. Each
-    problem has its own arrival rate, age weight and link weights. The value is `Policy.objective`, at the congested
-    fixed point, and the gradient is the implicit one through that point. Both are computed in float64 on the CPU, and
-    come back with the input's dtype and device. There is no second derivative.
+    The value is `Policy.objective`, at the congested fixed point, and the gradient is the implicit one through that
+    point. Both are computed in float64 on the CPU. There is no second derivative.
 
-    Train on ``log=True``: under a poor policy the objective itself passes the range of float32.
+    Parameters
+    ----------
+    problems : sequence of MinAge
+        Each has its own arrival rate, age weight and link weights.
+    probabilities : Tensor of shape (problems, links), or a list of one Tensor of shape (links,) per problem
+        Each link's access probability, from 0 to 1. Use a list where the sizes differ.
+    log : bool, default False
+        Whether to return the natural logarithm. Train on that: a poor policy's objective passes the range of float32.
+
+    Returns
+    -------
+    Tensor, shape (problems,)
+        The objectives, in slots at age weight 1, with the dtype and device of `probabilities`.
+
+    Raises
+    ------
+    TypeError
+        If a problem is not a `MinAge`, or `probabilities` are not floating-point tensors.
+    ValueError
+        If a shape does not match its problem, or a value is not a probability.
+
+    Examples
+    --------
+    >>> import d2dopt as d2d
+    >>> import torch
+    >>> from d2dopt import learned
+    >>> alone = d2d.MinAge(d2d.Network.from_link_gains([[1.0]], power_dbm=0, noise_dbm=-120))
+    >>> probabilities = torch.tensor([[0.5]], requires_grad=True)
+    >>> age = learned.age_objective([alone], probabilities).sum()
+    >>> age.backward()
+    >>> round(age.item(), 3), round(probabilities.grad.item(), 3)
+    (2.0, -4.0)
     """
     problems = problems_of_kind(MinAge, problems, "age_objective")
     rows = list(probabilities)

@@ -1,7 +1,9 @@
 """The AoI paper's spatial scheduler: access probabilities from positions alone."""
 
+import dataclasses
 import math
-from collections.abc import Iterable, Sequence
+import statistics
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,19 +11,27 @@ import torch
 from torch import nn
 
 from d2dopt import checks, interrupts
-from d2dopt.compiled import kernel
+from d2dopt.compiled import clock
 from d2dopt.formulations.min_age import MinAge
 from d2dopt.learned.inputs import groups, problems_of_kind, seeded
+from d2dopt.learned.neighbours import FILTER, SPAN, neighbours, rough_pairs
+from d2dopt.learned.objective import age_objective
+from d2dopt.learned.training_set import Data, Plan, TrainingSet, checksum, entries, hold_out, log_uniform
+from d2dopt.radio.scenarios import random_pairs
+from d2dopt.solvers.options import Options
+from d2dopt.solvers.result import Proposal
+from d2dopt.solvers.solve import solve
 
-FILTER = 15
 LEAST_AGE_WEIGHT = 1e-5
 LEAST_ARRIVAL_RATE = 0.01
-MAX_NEIGHBOURS = 50_000_000
 
-_REACH = 3 * (FILTER // 2)  # In cells, of the three filters in a row.
-_SPAN = 2 * _REACH + 1
 _FILTER_PACE = 3.0  # The filters have further to go than the layers' weights, so their steps are scaled up.
 _LOGIT_LIMIT = 12.0  # Keeps every probability above zero, and so every age finite.
+_WORK_PER_LINK, _WORK_PER_PAIR, _LEAST_SECONDS = 1.2e-6, 3e-8, 0.5  # Of a round. Laying out costs about two.
+_LAYOUTS = (
+    f"random_pairs' defaults with 70 to 560 links, arrival rates from {LEAST_ARRIVAL_RATE:g} to 1, age weights from "
+    f"{LEAST_AGE_WEIGHT:g} to 1, and a threshold of 0 dB or, in a fifth of them, of -5 to 10 dB"
+)
 
 
 class Layouts(NamedTuple):
@@ -34,7 +44,7 @@ class Layouts(NamedTuple):
 
 
 class SpatialScheduler(nn.Module):
-    """A `MinAge` method that reads positions and the problem's settings, and no gains.
+    """The AoI paper's spatial scheduler: a `MinAge` method that reads positions and settings, and no gains.
 
     Senders and receivers are counted on two grids of `cell_m` cells (125 x 125 over the paper's 500 m), weighted by
     their probabilities. Three 15 x 15 convolutions in a row run over both. Each link reads the three sender maps at
@@ -43,10 +53,38 @@ class SpatialScheduler(nn.Module):
     That repeats for `rounds`, from probability 1.
 
     The convolutions are linear, so they are composed into three filters and evaluated only where a link reads them.
-    The grid therefore has no edge, and a layout may be of any extent.
+    The grid therefore has no edge, and a layout may be of any extent. Pass the model to `solve` as its method.
+
+    Parameters
+    ----------
+    rounds : int, default 8
+        How often the probabilities are fed back.
+    hidden : sequence of int, default (30, 30)
+        The sizes of the hidden layers.
+    cell_m : float, default 4
+        The side of a grid cell, in metres.
+    seed : int, default 0
+        Fixes the random starting weights.
+
+    Attributes
+    ----------
+    settings : dict
+        The arguments that fix the model's shape.
+    record : dict
+        What it was trained on, the training options and the validation history. It is empty until it is trained.
+
+    Examples
+    --------
+    >>> import d2dopt as d2d
+    >>> from d2dopt import learned
+    >>> problem = d2d.MinAge(d2d.random_pairs(20, seed=0))
+    >>> learned.SpatialScheduler(rounds=2)(problem).shape
+    (20,)
     """
 
     __name__ = "spatial"
+    default_plan = Plan(steps=15_000, batch_size=4, learning_rate=0.01)
+    validation_format = "objective {:.4f}"
 
     def __init__(self, *, rounds: int = 8, hidden: Sequence[int] = (30, 30), cell_m: float = 4.0, seed: int = 0):
         super().__init__()
@@ -64,21 +102,71 @@ class SpatialScheduler(nn.Module):
             self.layers = nn.ModuleList(map(nn.Linear, [10, *widths], [*widths, 1]))
 
     def forward(self, problem: MinAge) -> np.ndarray:
-        """One access probability per link."""
+        """Choose a problem's access probabilities. Calling the model does this.
+
+        Parameters
+        ----------
+        problem : MinAge
+            With ``N`` links, on a network that has positions.
+
+        Returns
+        -------
+        ndarray, shape (N,)
+            Each link's probability of sending in a slot in which it has a packet.
+
+        Raises
+        ------
+        ValueError
+            If the network has no positions, or more than 50 million pairs of links are in reach of the filters.
+        """
         return self.predict([problem])[0]
 
     @interrupts.guarded()
     @torch.inference_mode()
     def predict(self, problems: Iterable[MinAge]) -> list[np.ndarray]:
-        """The probabilities of many problems, of any sizes, computed together."""
+        """Choose the probabilities of many problems together, which is faster than one by one.
+
+        Parameters
+        ----------
+        problems : iterable of MinAge
+            Of any sizes, each as for `forward`.
+
+        Returns
+        -------
+        list of ndarray
+            The probabilities of each problem, as from `forward`.
+        """
         checked = problems_of_kind(MinAge, problems, "the spatial scheduler")
         sizes = [len(problem.links) for problem in checked]
         rows = [row for group in groups(checked, sizes) for row in self.probabilities(group)]
         return [row.cpu().double().numpy() * problem.useful for problem, row in zip(checked, rows, strict=True)]
 
+    @torch.inference_mode()
+    def propose(self, problem: MinAge, options: Options) -> Proposal:
+        """The `Proposal` for `problem` within the limits in `options`. `solve` calls this in place of the model.
+
+        Odd and even rounds fall on either side of the answer, so a limit leaves out rounds two at a time.
+        """
+        problems_of_kind(MinAge, [problem], "the spatial scheduler")
+        budget, fewest = options.budget, 2 - self.rounds % 2
+        work = _WORK_PER_LINK * len(problem.links) + _WORK_PER_PAIR * rough_pairs(*self._in_cells(problem))
+        if (needed := (2 + fewest) * work) > max(budget.seconds_left, _LEAST_SECONDS):
+            raise ValueError(f"time_limit is too short: the spatial scheduler needs about {needed:.1f} s here")
+        budget.spend(2 * work)
+        rounds, began = self._rounds(self.layouts([problem])), clock()
+        for done in range(1, self.rounds + 1):
+            probability, left = next(rounds), self.rounds - done
+            budget.spend(work)
+            if left % 2 == 0 and (budget.seconds_left < 2 * (clock() - began) / done or budget.work_left < 2 * work):
+                break
+        return Proposal(probability.cpu().double().numpy() * problem.useful, stopped=left > 0)
+
     def probabilities(self, problems: Sequence[MinAge]) -> tuple[torch.Tensor, ...]:
-        """One differentiable tensor per problem."""
-        layouts = self.layouts(problems)
+        """For each of `problems`, a differentiable tensor with one probability per link."""
+        *_, probability = self._rounds(self.layouts(problems))
+        return probability.split([len(problem.links) for problem in problems])
+
+    def _rounds(self, layouts: Layouts) -> Iterator[torch.Tensor]:
         couplings = self.couplings(layouts)
         probability = layouts.fixed.new_ones(layouts.fixed.shape[1])
         for _ in range(self.rounds):
@@ -87,8 +175,12 @@ class SpatialScheduler(nn.Module):
             for layer in self.layers[:-1]:
                 state = layer(state).relu()
             logit = 3 * self.layers[-1](state)[:, 0] - 2
-            probability = torch.sigmoid(_LOGIT_LIMIT * torch.tanh(logit / _LOGIT_LIMIT))
-        return probability.split([len(problem.links) for problem in problems])
+            yield (probability := torch.sigmoid(_LOGIT_LIMIT * torch.tanh(logit / _LOGIT_LIMIT)))
+
+    def _in_cells(self, problem: MinAge) -> np.ndarray:
+        if problem.network.xy is None:
+            raise ValueError("the spatial scheduler needs positions, but this network was built from gains")
+        return problem.network.xy[problem.links.T] / self.cell_m
 
     def filters(self) -> torch.Tensor:
         """The three 15 x 15 filters. No direction is special, so each is averaged over the square's symmetries."""
@@ -97,22 +189,21 @@ class SpatialScheduler(nn.Module):
         return torch.exp((total + total.flip(2)) * (_FILTER_PACE / 8))
 
     def couplings(self, layouts: Layouts) -> torch.Tensor:
-        """``[3, pair]``: what each end of a pair adds to the three maps at the other, per unit of probability."""
+        """``[3, pair]``: what each end of a pair in `layouts` adds to the other's maps, per unit of probability."""
         # Convolving is multiplying spectra. Each longer product starts further from the centre, which roll corrects.
         # They are tiny, so they stay on the CPU: not every device has complex numbers.
-        spectra = torch.fft.rfft2(self.filters().cpu(), s=(_SPAN, _SPAN))
+        spectra = torch.fft.rfft2(self.filters().cpu(), s=(SPAN, SPAN))
         products = [spectra[0], spectra[0] * spectra[1], spectra[0] * spectra[1] * spectra[2]]
         shifts = [2 * (FILTER // 2), FILTER // 2, 0]
-        composed = torch.fft.irfft2(torch.stack(products), s=(_SPAN, _SPAN)).clamp(min=0)
+        composed = torch.fft.irfft2(torch.stack(products), s=(SPAN, SPAN)).clamp(min=0)
         flat = torch.stack([each.roll((by, by), (0, 1)).flatten() for each, by in zip(composed, shifts, strict=True)])
         return flat.to(self.log_filters).gather(1, layouts.offset.expand(3, -1))
 
     def layouts(self, problems: Sequence[MinAge]) -> Layouts:
+        """The features and the neighbours of the links of `problems`, as tensors on the model's device."""
         fixed, pairs, first = [], [], 0
         for problem in problems:
-            if problem.network.xy is None:
-                raise ValueError("the spatial scheduler needs positions, but this network was built from gains")
-            senders, receivers = problem.network.xy[problem.links.T] / self.cell_m
+            senders, receivers = self._in_cells(problem)
             features = np.empty((3, len(senders)))
             # In free space, a link that needs 6 dB more is as fragile as one twice as long.
             length = np.hypot(*(senders - receivers).T) * 10 ** (np.asarray(problem.sinr_db, float) / 20)
@@ -120,10 +211,38 @@ class SpatialScheduler(nn.Module):
             features[1] = 1 + math.log10(max(problem.arrival_rate, LEAST_ARRIVAL_RATE)) * 1.5
             features[2] = 4 * (1 + math.log10(max(problem.age_weight, LEAST_AGE_WEIGHT)) / 5) - 3
             fixed.append(features)
-            pairs.append(_neighbours(np.floor(senders), np.floor(receivers), first))
+            pairs.append(neighbours(np.floor(senders), np.floor(receivers), first))
             first += len(senders)
         like = self.log_filters
         return Layouts(like.new_tensor(np.hstack(fixed)), *torch.from_numpy(np.hstack(pairs)).to(like.device))
+
+    def training_set(self, data: Data | None, plan: Plan, rng: np.random.Generator) -> TrainingSet:
+        """What `train` descends: the log of the objective, on `data` or on ever new layouts. It needs no `plan`."""
+        held_out = [_layout(rng) for _ in range(0 if data is not None else 100)]
+        taught = [] if data is None else list(hold_out((one for one, _ in entries(data, MinAge)), held_out, 100))
+
+        def draw(rng: np.random.Generator) -> MinAge:
+            # A copy, or every problem would keep its dense matrix.
+            return dataclasses.replace(taught[rng.integers(len(taught))]) if taught else _layout(rng)
+
+        def loss(rng: np.random.Generator, size: int) -> torch.Tensor:
+            problems = [draw(rng) for _ in range(size)]
+            return age_objective(problems, self.probabilities(problems), log=True).mean()
+
+        def validate() -> float:
+            return statistics.geometric_mean(solve(problem, self).objective or 0 for problem in held_out)
+
+        return TrainingSet(loss, validate, checksum(one.clear.astype(np.float32) for one in taught), _LAYOUTS)
+
+
+def _layout(rng: np.random.Generator) -> MinAge:
+    """Rates and weights of 1 and near it are drawn most."""
+    arrival_rate, age_weight = (
+        1.0 if rng.random() < at_one else least ** (rng.random() ** 1.5)
+        for at_one, least in [(0.5, LEAST_ARRIVAL_RATE), (0.4, LEAST_AGE_WEIGHT)]
+    )
+    sinr_db = 0.0 if rng.random() < 0.8 else rng.uniform(-5, 10)
+    return MinAge(random_pairs(log_uniform(rng, 70, 560), rng), arrival_rate, age_weight, sinr_db)
 
 
 def read_maps(layouts: Layouts, couplings: torch.Tensor, probability: torch.Tensor) -> torch.Tensor:
@@ -132,40 +251,3 @@ def read_maps(layouts: Layouts, couplings: torch.Tensor, probability: torch.Tens
     heard = blank.scatter_add(1, layouts.victim.expand(3, -1), couplings * probability.gather(0, layouts.culprit))
     harmed = blank.scatter_add(1, layouts.culprit.expand(3, -1), couplings * probability.gather(0, layouts.victim))
     return torch.cat([heard, harmed])
-
-
-def _neighbours(senders: np.ndarray, receivers: np.ndarray, first: int) -> np.ndarray:
-    """Rows of victim, culprit and offset, from the cells of links that are numbered from `first`."""
-    order = np.argsort(senders[:, 0], kind="stable")
-    x, y = senders[order].T.copy()
-    strips = np.searchsorted(x, receivers[:, :1] + [-_REACH, _REACH + 1])
-    count = _list_neighbours(x, y, order, receivers, strips, first, np.empty((3, 0), np.int64))
-    if count > MAX_NEIGHBOURS:
-        raise ValueError(f"the layout is too dense for the spatial scheduler: over {MAX_NEIGHBOURS:,} neighbours")
-    pairs = np.empty((3, count), np.int64)
-    _list_neighbours(x, y, order, receivers, strips, first, pairs)
-    return pairs
-
-
-@kernel
-def _list_neighbours(
-    x: np.ndarray,
-    y: np.ndarray,
-    order: np.ndarray,
-    receivers: np.ndarray,
-    strips: np.ndarray,
-    first: int,
-    out: np.ndarray,
-) -> int:
-    """Count the pairs, and write as many as `out` holds. Each receiver looks only at its strip of sorted senders."""
-    count = 0
-    for victim in range(len(receivers)):
-        for k in range(strips[victim, 0], strips[victim, 1]):
-            across, along = x[k] - receivers[victim, 0], y[k] - receivers[victim, 1]
-            if count < out.shape[1]:
-                out[0, count], out[1, count] = first + victim, first + order[k]
-                out[2, count] = (across + _REACH) * _SPAN + along + _REACH
-            count += (abs(along) <= _REACH) & (order[k] != victim)
-        if count > MAX_NEIGHBOURS:
-            break
-    return count

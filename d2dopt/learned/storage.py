@@ -29,9 +29,32 @@ MODELS: dict[str, type[Model]] = {"dbn": DBN, "gnn": GraphNetwork, "spatial": Sp
 
 
 def pretrained(name: str, *, device: str | torch.device = "cpu") -> Model:
-    """A shipped model: ``"gnn"`` or ``"dbn"`` (100 devices) for `MaxLinks`, or ``"spatial"`` for `MinAge`.
+    """Open one of the trained models that come with the package.
 
-    Its `record` holds the command that trained it and the range that it was trained on.
+    Parameters
+    ----------
+    name : {"gnn", "dbn", "spatial"}
+        A `GraphNetwork`, a `DBN` for 100 devices, or a `SpatialScheduler`.
+    device : str or torch.device, default "cpu"
+        Where the model's tensors are kept.
+
+    Returns
+    -------
+    GraphNetwork, DBN or SpatialScheduler
+        A method for `solve`. Its `record` holds the command that trained it and the range that it was trained on.
+
+    Raises
+    ------
+    ValueError
+        If there is no such model, or torch cannot use the device.
+
+    Examples
+    --------
+    >>> import d2dopt as d2d
+    >>> from d2dopt import learned
+    >>> result = d2d.solve(d2d.MaxLinks(d2d.random_cell(50, seed=0)), learned.pretrained("gnn"))
+    >>> print(result.method, result.status)
+    gnn feasible
     """
     if not isinstance(name, str) or name not in MODELS:
         raise ValueError(f"name must be one of {', '.join(MODELS)}, got {name!r}; `load` opens a file")
@@ -39,12 +62,57 @@ def pretrained(name: str, *, device: str | torch.device = "cpu") -> Model:
 
 
 def save(model: Model, path: File) -> None:
-    """Write the model's weights, `settings` and `record`. An existing file is replaced only by a complete one."""
+    """Write a model's weights, `settings` and `record`, with a checksum, to a safetensors file.
+
+    Parameters
+    ----------
+    model : DBN, GraphNetwork or SpatialScheduler
+        On any device.
+    path : path
+        The file. An existing one is replaced only by a complete one.
+
+    Raises
+    ------
+    OSError
+        If the file cannot be written.
+
+    Examples
+    --------
+    >>> import d2dopt as d2d
+    >>> from d2dopt import learned
+    >>> learned.save(learned.GraphNetwork(layers=2), "small.safetensors")
+    """
     write(path, model, model.state_dict())
 
 
 def load(path: File, *, device: str | torch.device = "cpu") -> Model:
-    """The model in a file from `save` or ``d2dopt train``, or the best one so far in a checkpoint."""
+    """Open a model file. No code from the file is run.
+
+    Parameters
+    ----------
+    path : path
+        A file from `save` or ``d2dopt train``; or a checkpoint, for its best weights so far.
+    device : str or torch.device, default "cpu"
+        Where the model's tensors are kept.
+
+    Returns
+    -------
+    DBN, GraphNetwork or SpatialScheduler
+        The model, with its `settings` and `record`.
+
+    Raises
+    ------
+    ValueError
+        If the file is not a model, is damaged or is from a newer format, or torch cannot use the device.
+
+    Examples
+    --------
+    >>> import d2dopt as d2d
+    >>> from d2dopt import learned
+    >>> learned.save(learned.GraphNetwork(layers=2), "small.safetensors")
+    >>> learned.load("small.safetensors").settings
+    {'layers': 2, 'width': 32, 'channels': 8}
+    """
     device = usable_device(device)
     header, weights, _ = read(path)
     try:
@@ -116,5 +184,7 @@ def _plainly_damaged(header: dict[str, Any], tensors: Tensors) -> str | None:
 
 def name_of(model: object) -> str:
     if not isinstance(model, Model):
-        raise TypeError(f"model must be a DBN, a GraphNetwork or a SpatialScheduler, got {type(model).__name__}")
+        raise TypeError(
+            f"model must be a {' or '.join(kind.__qualname__ for kind in MODELS.values())}, got {type(model).__name__}"
+        )
     return model.__name__

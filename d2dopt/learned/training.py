@@ -1,24 +1,20 @@
 """The training loop: seeded, validated, and resumable from a checkpoint."""
 
+import json
 import os
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
 from tqdm import tqdm
 
-from d2dopt import checks, interrupts
-from d2dopt.formulations.max_links import MaxLinks
-from d2dopt.learned import courses, rbm, storage
-from d2dopt.learned.dbn import DBN
-from d2dopt.learned.examples import CELLS, LAYOUTS, MIXED_CELLS, Data, described, mixed_cell
-from d2dopt.learned.gnn import GraphNetwork
+from d2dopt import checks, datasets, interrupts
+from d2dopt.learned import storage
 from d2dopt.learned.inputs import seeded, usable_device
-from d2dopt.learned.spatial import SpatialScheduler
-from d2dopt.radio.scenarios import random_cell
+from d2dopt.learned.training_set import Data, Plan
 
 Model = TypeVar("Model", bound=storage.Model)
 
@@ -27,21 +23,6 @@ _CHECKPOINT_SECONDS = 20
 _WARM_UP = 0.02
 _LONGEST_GRADIENT = 0.3
 _EXAMPLES, _PRETRAINING, _STEPS = range(3)  # Streams of random numbers, none of which any plain seed gives.
-
-
-class Plan(NamedTuple):
-    steps: int
-    batch_size: int
-    learning_rate: float
-    examples: int = 0
-    pretrain_steps: int = 0
-
-
-DEFAULT_PLANS = {
-    "dbn": Plan(steps=5_000, batch_size=128, learning_rate=0.005, examples=40_000, pretrain_steps=500),
-    "gnn": Plan(steps=20_000, batch_size=8, learning_rate=0.003, examples=20_000),
-    "spatial": Plan(steps=15_000, batch_size=4, learning_rate=0.01),
-}
 
 
 @interrupts.guarded()
@@ -59,20 +40,63 @@ def train(
     checkpoint: storage.File | None = None,
     on_validation: Callable[[dict[str, float]], object] | None = None,
 ) -> Model:
-    """Train `model` in place with Adam, and return it with the weights that did best on held-out problems.
+    """Train a model in place with Adam, and keep the weights that did best on held-out problems.
 
-    data: a dataset's folder, or problems, or (problem, label) pairs. `MaxLinks` problems without a label get one from
-        ``auto``; the spatial scheduler uses none. Without `data` it draws the problems that the shipped model saw.
-    steps, batch_size, learning_rate: by default, as in `DEFAULT_PLANS`.
-    examples: how many labelled problems to draw where there is no `data`.
-    pretrain_steps: of contrastive divergence for each layer of a DBN. It is 0 by default for a trained one.
-    checkpoint: a file that is written as training goes. The same call resumes from it, to the same result.
-    on_validation: called with each new row of ``model.record["history"]``: the step, the mean loss since the last row
-        and the validation score. That is the share of the labels' weight missed, or the geometric mean objective.
+    Every tenth problem, up to a limit, is held out. The defaults of `steps`, `batch_size`, `learning_rate`, `examples`
+    and `pretrain_steps` are in ``model.default_plan``, and are those of the shipped model.
+
+    Parameters
+    ----------
+    model : DBN, GraphNetwork or SpatialScheduler
+        A new model, or a trained one to fine-tune.
+    data : path or iterable, optional
+        A dataset's folder, whose ``train`` rows are used; or problems; or (problem, label) pairs. Where the model needs
+        labels and there are none, the method ``auto`` computes them. By default, random problems are drawn.
+    steps : int, optional
+        The number of gradient steps.
+    batch_size : int, optional
+        The problems in each step.
+    learning_rate : float, optional
+        Adam's highest rate. It falls linearly to zero.
+    examples : int, optional
+        How many problems to draw and label where there is no `data`.
+    pretrain_steps : int, optional
+        Steps of contrastive divergence for each layer of a DBN. It is 0 by default for a trained one.
+    seed : int, default 0
+        With the same data, machine and thread count, it fixes the result.
+    device : str or torch.device, default "cpu"
+        Where the model's tensors are kept, such as ``"cuda"`` or ``"mps"``.
+    checkpoint : path, optional
+        A file that is written every 20 seconds. The same call resumes from it, to the same result.
+    on_validation : callable, optional
+        Called with each new row of ``model.record["history"]``, a dict of the ``step``, the mean ``loss`` since the
+        last row, and the ``validation`` score: the share of the labels' weight missed, or the geometric mean objective.
+
+    Returns
+    -------
+    DBN, GraphNetwork or SpatialScheduler
+        `model` itself.
+
+    Raises
+    ------
+    TypeError
+        If `data` holds another kind of problem than the model's.
+    ValueError
+        If an option does not apply to the model, a label is not feasible, training diverges, or `checkpoint` is damaged
+        or from another run.
+
+    Examples
+    --------
+    >>> import d2dopt as d2d
+    >>> from d2dopt import learned
+    >>> problems = [d2d.MinAge(d2d.random_pairs(10, seed)) for seed in range(4)]
+    >>> model = learned.train(learned.SpatialScheduler(rounds=1), problems, steps=2)
+    >>> [row["step"] for row in model.record["history"]]
+    [0, 1, 2]
     """
     if pretrain_steps is None and getattr(model, "record", None):
         pretrain_steps = 0
-    plan = _plan(storage.name_of(model), data, steps, batch_size, learning_rate, examples, pretrain_steps)
+    plan = _plan(model, data, steps, batch_size, learning_rate, examples, pretrain_steps)
     seed = checks.seed(seed)
     model.to(device := usable_device(device))
     # Updating all tensors in one call is faster. Elsewhere torch chooses, as some devices cannot do it.
@@ -80,19 +104,23 @@ def train(
     run = _Run(model, torch.optim.Adam(model.parameters(), betas=(0.9, 0.99), foreach=together), checkpoint)
     recipe = plan._asdict() | {"seed": seed}
     run.resume(recipe)
-    course, trained_on = _course(model, data, plan, _stream(seed, _EXAMPLES))
-    run.expect({"examples_checksum": course.checksum})
-    run.record = {"trained_on": trained_on, **recipe, "examples_checksum": course.checksum, "history": run.history}
+    taught = model.training_set(data, plan, _stream(seed, _EXAMPLES))
+    if data is not None:  # The seed fixes drawn problems, and where labels tie another machine may choose others.
+        run.expect({"examples_checksum": taught.checksum})
+    trained_on = taught.drawn if data is None else _described(data)
+    run.record = {"trained_on": trained_on, **recipe, "examples_checksum": taught.checksum, "history": run.history}
 
     if not run.history:
-        _pretrain(model, course, plan, seed)
-        run.note(course.validate(), on_validation)
+        if taught.pretrain and plan.pretrain_steps:
+            with seeded(seed):
+                taught.pretrain(_stream(seed, _PRETRAINING))
+        run.note(taught.validate(), on_validation)
     for step in tqdm(range(run.step, plan.steps), "training", plan.steps, initial=run.step, unit="step", disable=None):
         interrupts.check()
         rate = plan.learning_rate * min((step + 1) / (1 + _WARM_UP * plan.steps), 1 - step / plan.steps)
-        run.descend(course.loss(_stream(seed, _STEPS, step), plan.batch_size), rate)
+        run.descend(taught.loss(_stream(seed, _STEPS, step), plan.batch_size), rate)
         if run.step * _VALIDATIONS // plan.steps > step * _VALIDATIONS // plan.steps:
-            run.note(course.validate(), on_validation)
+            run.note(taught.validate(), on_validation)
         elif time.monotonic() > run.saved_at + _CHECKPOINT_SECONDS:
             run.save()
     model.load_state_dict(run.best)
@@ -100,8 +128,9 @@ def train(
     return model
 
 
-def _plan(name: str, data: Data | None, *given: float | None) -> Plan:
-    default = DEFAULT_PLANS[name]._replace(**({} if data is None else {"examples": 0}))
+def _plan(model: storage.Model, data: Data | None, *given: float | None) -> Plan:
+    name = storage.name_of(model)
+    default = model.default_plan._replace(**({} if data is None else {"examples": 0}))
     values: dict[str, Any] = {}
     for (option, usual), value in zip(default._asdict().items(), given, strict=True):
         if value and not usual:
@@ -119,28 +148,10 @@ def _stream(seed: int, *key: int) -> np.random.Generator:
     return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(0xD2D, *key)))
 
 
-def _course(
-    model: storage.Model, data: Data | None, plan: Plan, rng: np.random.Generator
-) -> tuple[courses.Course, str]:
-    """The course, and in words what it is taught on."""
-    given = "" if data is None else described(data)
-    if isinstance(model, SpatialScheduler):
-        return courses.teach_spatial(model, data, rng), LAYOUTS if data is None else given
-    drawn = tqdm(range(plan.examples), "labelling", unit="problem", disable=None if data is None else True)
-    if isinstance(model, GraphNetwork):
-        if data is None:
-            data, given = (mixed_cell(rng) for _ in drawn), MIXED_CELLS
-        return courses.teach_gnn(model, data), given
-    if data is None:
-        data, given = (MaxLinks(random_cell(model.devices, rng)) for _ in drawn), CELLS.format(devices=model.devices)
-    return courses.teach_dbn(model, data), given
-
-
-def _pretrain(model: storage.Model, course: courses.Course, plan: Plan, seed: int) -> None:
-    if isinstance(model, DBN) and (inputs := course.inputs) and plan.pretrain_steps:
-        rng, (*hidden, last) = _stream(seed, _PRETRAINING), model.stack
-        with seeded(seed):
-            rbm.pretrain(hidden, lambda: last.weight.new_tensor(inputs(rng, plan.batch_size)), plan.pretrain_steps)
+def _described(data: Data) -> str:
+    if isinstance(data, (str, os.PathLike)):
+        return f"the training rows of a dataset with the recipe {json.dumps(datasets.load(data).recipe)}"
+    return "problems given in Python"
 
 
 @dataclass

@@ -42,6 +42,41 @@ def test_a_batch_gives_what_single_calls_give(name):
 
 
 @pytest.mark.parametrize("name", NAMES)
+def test_a_model_under_solve_answers_as_when_called(name):
+    model, problem = learned.pretrained(name), problem_for(name)
+    assert d2d.solve(problem, model).proposal == pytest.approx(model(problem))
+
+
+@pytest.mark.parametrize(("name", "limit"), [("gnn", "work_limit"), ("gnn", "time_limit"), ("spatial", "work_limit")])
+def test_a_limit_cuts_a_model_short_and_leaves_a_good_answer(name, limit):
+    network, model = d2d.random_pairs(2_000, seed=0, side_m=1_300 if name == "gnn" else 300), learned.pretrained(name)
+    problem = d2d.MaxLinks(network) if name == "gnn" else d2d.MinAge(network)
+    hurried = d2d.solve(problem, model, **{limit: 0})
+    assert hurried.status == "time_limit"
+    if name == "gnn":
+        assert hurried.objective > 0.9 * d2d.solve(problem, "greedy").objective
+    else:
+        assert hurried.objective < 1.3 * d2d.solve(problem, "aloha").objective
+
+
+def test_a_layout_too_large_for_the_limit_is_refused_at_once():
+    with pytest.raises(ValueError, match="time_limit is too short"):
+        d2d.solve(d2d.MinAge(d2d.random_pairs(20_000, seed=0)), learned.pretrained("spatial"), time_limit=1)
+
+
+@pytest.mark.parametrize("name", ["dbn", "gnn"])
+def test_the_order_of_given_links_changes_no_score(name):
+    pairs, order = d2d.random_pairs(50, seed=0), np.random.default_rng(0).permutation(50)
+    radio = {"channel": d2d.PowerLaw(3), "power_dbm": 10, "noise_dbm": -100}
+    plain, shuffled = (
+        d2d.MaxLinks(d2d.Network.from_devices(pairs.xy, links=links, **radio))
+        for links in (pairs.links, pairs.links[order])
+    )
+    model, options = learned.pretrained(name), {"rescore": False} if name == "gnn" else {}
+    assert model(shuffled, **options) == pytest.approx(model(plain, **options)[order], abs=1e-4)
+
+
+@pytest.mark.parametrize("name", NAMES)
 def test_a_model_proves_nothing_but_can_start_auto(name):
     model, problem = learned.pretrained(name), problem_for(name)
     alone, started = d2d.solve(problem, model), d2d.solve(problem, start=model)

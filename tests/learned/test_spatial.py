@@ -5,7 +5,7 @@ from torch.nn.functional import conv2d
 
 import d2dopt as d2d
 from d2dopt import learned
-from d2dopt.learned import spatial
+from d2dopt.learned import neighbours, spatial
 
 
 def pairs_at(xy):
@@ -79,6 +79,6 @@ def test_it_needs_positions():
 
 
 def test_too_dense_a_layout_is_refused(monkeypatch):
-    monkeypatch.setattr(spatial, "MAX_NEIGHBOURS", 100)
+    monkeypatch.setattr(neighbours, "MAX_NEIGHBOURS", 100)
     with pytest.raises(ValueError, match="too dense"):
         learned.SpatialScheduler()(d2d.MinAge(d2d.random_pairs(100, 0)))

@@ -1,0 +1,46 @@
+"""What the two `MaxLinks` models share: solver-computed labels, and turning scores into a schedule."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+from tqdm import tqdm
+
+from d2dopt.formulations.max_links import MaxLinks
+from d2dopt.learned.training_set import Data, Plan, entries
+from d2dopt.solvers.max_links.accept import accept_after_required
+from d2dopt.solvers.max_links.verify import decode
+from d2dopt.solvers.options import Budget
+from d2dopt.solvers.solve import solve
+
+Labelled = tuple[MaxLinks, np.ndarray]
+
+LABEL_WORK = 0.03
+SHORTFALL = "shortfall {:.2%}"
+
+
+def labelled(data: Data | None, plan: Plan, draw: Callable[[], MaxLinks]) -> Iterator[Labelled]:
+    """Each given or drawn problem that has a link to schedule, with its label as positions among its candidates."""
+    if data is None:
+        data = (draw() for _ in tqdm(range(plan.examples), "labelling", unit="problem", disable=None))
+    for problem, label in entries(data, MaxLinks):
+        if len(problem.candidates) and label is None:
+            label = solve(problem, work_limit=LABEL_WORK).solution
+        if len(problem.candidates) and label is not None:
+            chosen, repairs = decode(problem, label, "a label")
+            if repairs:
+                raise ValueError(f"a label in data is not a feasible schedule of its problem: {repairs[0]}")
+            if problem.terms.weight[chosen].any():
+                yield problem, chosen
+
+
+def shortfall(predict: Callable[[list[MaxLinks]], list[np.ndarray]], held_out: list[Labelled]) -> float:
+    """The share of the labels' weight that a model's schedules miss."""
+    problems = [problem for problem, _ in held_out]
+    found = zip(problems, map(accepted, problems, predict(problems)), strict=True)
+    ours, best = (sum(problem.terms.weight[chosen].sum() for problem, chosen in each) for each in (found, held_out))
+    return float(1 - ours / best)
+
+
+def accepted(problem: MaxLinks, scores: np.ndarray, budget: Budget | None = None) -> np.ndarray:
+    """The positions of the candidates that fit, when taken in the order of their scores."""
+    return accept_after_required(problem, np.argsort(-scores, kind="stable"), budget)

@@ -1,0 +1,71 @@
+"""What a model gives the training loop, and the steps in making that which all models share."""
+
+import math
+import os
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+import torch
+
+from d2dopt import datasets
+
+Data = str | os.PathLike[str] | Iterable[Any]
+Example = TypeVar("Example")
+
+_HOLD_OUT_EVERY = 10
+
+
+class Plan(NamedTuple):
+    """The options of `train`. In a model's `default_plan`, a zero marks one that does not apply."""
+
+    steps: int
+    batch_size: int
+    learning_rate: float
+    examples: int = 0
+    pretrain_steps: int = 0
+
+
+class TrainingSet(NamedTuple):
+    loss: Callable[[np.random.Generator, int], torch.Tensor]  # Of a random batch of that size.
+    validate: Callable[[], float]  # Lower is better.
+    checksum: int  # Of the examples, so that a checkpoint resumes only on the same ones.
+    drawn: str  # In words, the problems that are drawn where there is no data.
+    pretrain: Callable[[np.random.Generator], None] | None = None
+
+
+def entries(data: Data, kind: type) -> Iterator[tuple[Any, Any]]:
+    """Each problem of `data` with its label, or with ``None``."""
+    if isinstance(data, (str, os.PathLike)):
+        data = datasets.load(data, "train")
+    if not isinstance(data, Iterable):
+        raise TypeError(f"data must be a dataset's folder or a list of problems, got {type(data).__name__}")
+    for entry in data:
+        problem, label = entry if isinstance(entry, tuple) and len(entry) == 2 else (entry, None)
+        if not isinstance(problem, kind):
+            raise TypeError(f"data must hold {kind.__name__} problems for this model, got {type(problem).__name__}")
+        yield problem, getattr(label, "solution", label)  # A dataset's label and a `Result` both hold one.
+
+
+def hold_out(stream: Iterable[Example], held_out: list[Example], most: int) -> Iterator[Example]:
+    """Move every tenth example to `held_out`, up to `most`, and pass the others on."""
+    count = 0
+    for count, example in enumerate(stream, start=1):
+        if count % _HOLD_OUT_EVERY == 1 and len(held_out) < most:
+            held_out.append(example)
+        else:
+            yield example
+    if count < 2:
+        raise ValueError(f"data must hold at least 2 problems that have a link to schedule, got {count}")
+
+
+def checksum(arrays: Iterable[Any]) -> int:
+    total = 0
+    for array in arrays:
+        total = zlib.crc32(array, total)
+    return total
+
+
+def log_uniform(rng: np.random.Generator, least: int, most: int) -> int:
+    return round(math.exp(rng.uniform(math.log(least), math.log(most))))
