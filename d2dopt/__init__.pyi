@@ -13,6 +13,8 @@ from .formulations.big_m import pyomo_model as pyomo_model
 from .formulations.conflicts import conflict_graph as conflict_graph
 from .formulations.max_links import MaxLinks as MaxLinks
 from .formulations.min_age import MinAge as MinAge
+from .formulations.min_frame.frame import Frame as Frame
+from .formulations.min_frame.problem import MinFrame as MinFrame
 from .formulations.policy import Policy as Policy
 from .formulations.schedule import Schedule as Schedule
 from .radio.channels import ITU1411 as ITU1411
@@ -27,8 +29,7 @@ from .simulation.simulate import simulate as simulate
 from .simulation.statistics import Simulation as Simulation
 from .simulation.threshold_access import threshold_access as threshold_access
 from .solvers.explain import explain as explain
-from .solvers.frame.frame import Frame as Frame
-from .solvers.frame.solve import solve_frame as solve_frame
+from .solvers.min_frame.solve_frame import solve_frame as solve_frame
 from .solvers.pareto import pareto_front as pareto_front
 from .solvers.result import Proposal as Proposal
 from .solvers.result import Result as Result

@@ -92,7 +92,42 @@ probabilities `p`. Iterate these two from `s = 0`. Throughput is `x s`, and age 
 arrival rate of 1, and a mean-field estimate below it.""",
 )
 
-PROBLEMS = {kind.name: kind for kind in (_MAX_LINKS, _MIN_AGE)}
+_MIN_FRAME = ProblemKind(
+    name="min-frame",
+    summary="the shortest sequence of slots that serves every link",
+    problem=Lazy("d2dopt:MinFrame"),
+    wraps=_MAX_LINKS,
+    switch="frame",
+    maximise=False,
+    tol=0.0,
+    methods={
+        "auto": Lazy("d2dopt.solvers.min_frame.auto:auto"),
+        "search": Lazy("d2dopt.solvers.min_frame.auto:search"),
+        "greedy": Lazy("d2dopt.solvers.min_frame.greedy:greedy"),
+    },
+    verify=Lazy("d2dopt.solvers.min_frame.verify:verify_frame"),
+    find_infeasibility=Lazy("d2dopt.solvers.min_frame.verify:find_infeasibility"),
+    parameters={"demand": Parameter("slots", "the slots that each link needs", int, each="given link", default=1)},
+    answer="assignments",
+    label={"link_slot": Parameter("", "the slot of each active link", int), **_ACTIVE_LINKS},
+    scenario="pairs",
+    needs_links=True,
+    baselines=("auto", "search", "greedy"),
+    plot=Lazy("d2dopt.plot:frame"),
+    definition="""\
+Each row is a wireless network with given links, and its label is a frame: a sequence of slots in which each link is
+active `demand` times. A link that cannot work even alone is left out. The `objective` is the number of slots, and less
+is better.
+
+In each slot a device is in at most one link. At each active receiver the signal, over the sum of the noise, the base
+station's power and the power of the slot's other senders, reaches `sinr_db + margin_db`. At each cellular user the base
+station's signal, over the sum of the noise and the power of the slot's senders, reaches `cellular_sinr_db + margin_db`.
+
+The order of the slots is free, and most instances have many shortest frames. So score a model by the length of its own
+feasible frame, not by how it matches the label.""",
+)
+
+PROBLEMS = {kind.name: kind for kind in (_MAX_LINKS, _MIN_AGE, _MIN_FRAME)}
 
 _BY_CLASS_NAME = {kind.problem.path.partition(":")[2]: kind for kind in PROBLEMS.values()}
 

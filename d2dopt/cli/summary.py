@@ -44,15 +44,7 @@ def _policy(policy: "d2d.Policy") -> Iterator[str]:
 
 
 def _frame(frame: "d2d.Frame") -> Iterator[str]:
-    yield f"slots: {len(frame):,}; first fit needs {frame.first_fit:,}"
-    for number, slot in enumerate(frame.slots[:_ROWS]):
-        more = f" and {len(slot) - 4:,} more" if len(slot) > 4 else ""
-        yield f"  slot {number}: {', '.join(map(frame.problem.network.link_name, slot.links[:4]))}{more}"
-    yield from _rest(len(frame))
-    if frame.why_unserved:
-        yield f"cannot be served: {_counted(len(frame.why_unserved), 'link')}"
-        yield from (f"  {why}" for why in frame.why_unserved[:_ROWS])
-        yield from _rest(len(frame.why_unserved))
+    yield from frame.summary()
 
 
 def _table(result: Any) -> Iterator[str]:

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 
 from d2dopt.atomic import write_whole
+from d2dopt.formulations.min_frame.frame import Frame
 from d2dopt.formulations.policy import Policy
 from d2dopt.formulations.schedule import Schedule
-from d2dopt.solvers.frame.frame import Frame
 from d2dopt.solvers.result import Result, plain
 
 SUFFIXES = (".json", ".csv")

@@ -1,8 +1,8 @@
-"""The heaviest slot under the relaxation's prices, with a proof, by Russian doll search.
+"""The maximum-weight slot under the relaxation's prices, with a proof, by Russian doll search.
 
 The links are taken one at a time, and the optimum among those taken so far bounds every later branch that has only
 them left. Sweeping across the network makes each of these sets a compact region, so the bounds grow slowly and prune
-hard. The prices make a great many slots equally heavy, which defeats bounds from linear programs: on them this is
+hard. The prices make a great many slots tie, which defeats bounds from linear programs: on them this is
 orders of magnitude faster than the branch and cut of MaxLinks.
 
 A slot over the cap lowers the weight of the link last taken, which is in it and in no earlier set. So nothing has to
@@ -37,7 +37,7 @@ class _State(NamedTuple):
     totals: np.ndarray  # The depth, the link last taken, and the slots over the cap.
 
 
-class HeaviestSlot:
+class RussianDollSearch:
     """Searches in slices, so that the caller keeps control of time and of Ctrl-C."""
 
     def __init__(self, table: Table, order: np.ndarray, cap: float) -> None:
@@ -56,7 +56,7 @@ class HeaviestSlot:
 
     @property
     def value(self) -> float:
-        """The heaviest so far, which is the optimum once no links are left."""
+        """The greatest weight so far, which is the optimum once no links are left."""
         return float(self._state.optimum[self._state.totals[1]])
 
     @property
@@ -131,7 +131,7 @@ def _search(
         work += 60 + 4 * (state.length[depth] - at) + 2 * (users + depth) * (state.length[depth + 1] + 4)
         depth += 1
         if state.value[depth] > cap + _ROUNDING:
-            excess = state.value[depth] - cap
+            excess = min(state.value[depth] - cap, weight[root])  # The proof needs weights of zero or more.
             weight[root] -= excess
             for k in range(1, depth + 1):
                 state.value[k] -= excess

@@ -45,9 +45,7 @@ class Packing:
             np.array([len(waiting), 0, 0]),
         )
         state.waiting[: len(waiting)] = waiting
-        for slot, links in enumerate(slots):
-            state.members[slot, : len(links)], state.size[slot], state.barred[slot, links] = links, len(links), _NEVER
-            state.load[slot], state.spent[slot] = table.harm[links].sum(axis=0), table.cellular[:, links].sum(axis=1)
+        self._unloaded = list(enumerate(slots))
 
     @property
     def complete(self) -> bool:
@@ -58,8 +56,22 @@ class Packing:
         state = self._state
         return [np.sort(row[:count]).astype(np.int64) for row, count in zip(state.members, state.size, strict=True)]
 
-    def run(self, work: float) -> float:
-        return 1e-9 * _search(self.table, self._state, 1e9 * work, int(self._rng.integers(2**63)))
+    def run(self, work: float) -> tuple[float, bool]:
+        """The work done, and whether it went into the search. At first it goes into loading the slots."""
+        if not self._unloaded:
+            return 1e-9 * _search(self.table, self._state, 1e9 * work, int(self._rng.integers(2**63))), True
+        done = 0.0
+        while self._unloaded and done < work:
+            slot, links = self._unloaded.pop()
+            _load(self.table, self._state, slot, links)
+            done += 1e-5 + 5e-10 * len(links) * len(self.table.harm)
+        return done, False
+
+
+@kernel
+def _load(table: Table, state: _State, slot: int, links: np.ndarray) -> None:
+    for link in links:
+        _switch(table, state, slot, link, 1.0)
 
 
 @kernel

@@ -1,13 +1,15 @@
-"""Filling one slot in a given order, and what is built from that: first fit, and a search for heavy slots."""
+"""Filling one slot in a given order, and what is built from that: first fit, and a search for valuable slots."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from d2dopt.compiled import inner_kernel, kernel
 from d2dopt.solvers.max_links.table import Table
+from d2dopt.solvers.options import Budget
 
-_ORDERS = 64
+_ORDERS, _OFFERS_PER_SLICE, _PAIRS_PER_WALK = 64, 512, 20_000_000
 _TEMPERATURE = 0.025  # Under the relaxation's prices the best slots weigh about 1.
 
 
@@ -23,18 +25,23 @@ def fill(table: Table, order: np.ndarray) -> np.ndarray:
     return slot.links[: _fill(table, slot, 0, order)].copy()
 
 
-def first_fit(table: Table, demand: np.ndarray, order: np.ndarray) -> list[np.ndarray]:
-    """Each link in turn takes the first slots that it fits in, which is the same as filling each slot in turn."""
-    left, slots = demand.copy(), []
-    while len(order := order[left[order] > 0]):
-        links = np.sort(fill(table, order))
-        slots += [links] * (repeats := left[links].min())
-        left[links] -= repeats
-    return slots
+def first_fit(table: Table, demand: np.ndarray, order: np.ndarray, budget: Budget) -> Iterator[tuple[np.ndarray, int]]:
+    """Slots and their repeats. Each link in turn takes the first slots that it fits in, which is the same as filling
+    each slot in turn. Once the budget is spent, each link that is left gets slots of its own."""
+    left = demand.copy()
+    while len(order := order[left[order] > 0]) and not budget.exhausted:
+        slot, count = _empty_slot(table), 0
+        for first in range(0, len(order), _OFFERS_PER_SLICE):
+            if not first or not budget.exhausted:
+                count = _fill(table, slot, count, order[first : first + _OFFERS_PER_SLICE])
+        links = np.sort(slot.links[:count])
+        left[links] -= (repeats := int(left[links].min()))
+        yield links, repeats
+    yield from zip(order[:, None], left[order].tolist(), strict=True)
 
 
 class Rebuilder:
-    """Anneals by rebuilding: force a random link in, keep what still fits but for one link, and fill up heaviest first.
+    """Anneals by rebuilding: force a random link in, keep what still fits but for one link, and fill up by price.
 
     The relaxation's prices differ widely and its best slots are packed tight. The small moves of the MaxLinks annealer
     rarely find those.
@@ -45,8 +52,9 @@ class Rebuilder:
         self._orders = np.argsort(-table.weight * (1 + rng.random((_ORDERS, len(table.weight)))))
 
     def improve(self, start: np.ndarray, moves: int) -> tuple[np.ndarray, float]:
-        """The heaviest slot seen on a walk from `start`, and the work done."""
+        """The most valuable slot seen on a walk from `start`, and the work done."""
         size = len(self.table.weight)
+        moves = min(moves, _PAIRS_PER_WALK // (size * (1 + len(start))))  # Keeps a call to some milliseconds.
         current, best = np.resize(start, size), np.resize(start, size)
         draws = self._rng.random((moves, 3))
         count = _walk(self.table, self._slot, self._orders, draws, current, len(start), best)

@@ -1,0 +1,1 @@
+"""MinFrame: the shortest sequence of slots that serves every link."""

@@ -1,1 +1,0 @@
-"""Frames: the shortest sequence of slots that serves every link."""

@@ -1,0 +1,1 @@
+"""Methods for `MinFrame`, and the check of their answers."""

@@ -1,0 +1,92 @@
+"""The one-line way to state and solve a `MinFrame`."""
+
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from d2dopt.formulations.max_links import MaxLinks
+from d2dopt.formulations.min_frame.frame import Frame
+from d2dopt.formulations.min_frame.problem import MinFrame
+from d2dopt.solvers.result import Infeasibility, Result, Status, plain
+from d2dopt.solvers.solve import solve
+
+_OF_RESULT = ("status", "objective", "bound", "gap", "runtime", "infeasibility")
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class SolvedFrame(Frame):
+    """A frame together with what `result`, the result of `solve`, says of it."""
+
+    result: Result[Frame]
+    status: Status
+    objective: int | None
+    bound: int | None
+    gap: float | None
+    runtime: float
+    infeasibility: Infeasibility | None
+
+    @classmethod
+    def of(cls, result: Result[Frame], problem: MinFrame) -> "SolvedFrame":
+        frame = Frame(problem, (), np.zeros(0, np.int64)) if result.solution is None else result.solution
+        own = {field.name: getattr(frame, field.name) for field in fields(frame)}
+        return cls(**own, result=result, **{name: getattr(result, name) for name in _OF_RESULT})
+
+    def to_dict(self) -> dict[str, Any]:
+        """The fields as plain values, ready for JSON."""
+        return plain({name: getattr(self, name) for name in _OF_RESULT} | super().to_dict())
+
+    def __repr__(self) -> str:
+        return f"Frame({self.status}, {len(self)} slots, bound={self.bound}, {len(self.unserved)} links unserved)"
+
+
+def solve_frame(
+    problem: MaxLinks,
+    demand: ArrayLike | None = None,
+    *,
+    time_limit: float | None = None,
+    work_limit: float | None = None,
+    seed: int = 0,
+) -> SolvedFrame:
+    """Find the shortest sequence of slots in which each given link is on `demand` times, with a proved lower bound.
+
+    This is ``solve(MinFrame(problem, demand))``, with the frame and its status returned as one object.
+
+    Parameters
+    ----------
+    problem : MaxLinks
+        The constraints of one slot, on a network with ``N`` given links. Its required links are on in every slot, and
+        its weights play no part.
+    demand : int or array_like of int, shape (N,), optional
+        The slots that each link needs, in the order of the given links. By default each needs one.
+    time_limit : float, optional
+        Seconds, 60 by default. The best frame so far is returned, with the bound so far.
+    work_limit : float, optional
+        A repeatable limit, in units of roughly a second. Given alone, it replaces the default time limit.
+    seed : int, default 0
+        Fixes the random choices of the search.
+
+    Returns
+    -------
+    Frame
+        The verified frame, with these attributes added: ``status``; ``objective``, the number of slots; ``bound``,
+        than which no frame is shorter; ``gap``; ``runtime`` in seconds; and ``result``, the `Result` that they come
+        from. If the required links cannot be on together, or a cellular user fails with every link off, the status is
+        ``infeasible``, there are no slots, and ``infeasibility`` says why.
+
+    Raises
+    ------
+    ValueError
+        If `MinFrame` refuses the network or the demand.
+
+    Examples
+    --------
+    >>> import d2dopt as d2d
+    >>> gain = [[1, 1, 0], [1, 1, 0], [0, 0, 1]]  # The first two links jam each other.
+    >>> network = d2d.Network.from_link_gains(gain, power_dbm=0, noise_dbm=-90)
+    >>> d2d.solve_frame(d2d.MaxLinks(network), demand=[2, 1, 3])
+    Frame(optimal, 3 slots, bound=3, 0 links unserved)
+    """
+    stated = MinFrame(problem, 1 if demand is None else demand)
+    return SolvedFrame.of(solve(stated, time_limit=time_limit, work_limit=work_limit, seed=seed), stated)
