@@ -134,12 +134,24 @@ def long_runs() -> Rows:
 
 
 def limits() -> Rows:
-    yield "Worst overrun (target: 0.2 s)", "0.5 s limit", "2 s limit"
-    cases = [cell(n, SEED) for n in (500, 1000, 3000, 10_000)]
-    cases += [cell(10_000, SEED, cellular_users=0), pairs(500, SEED), pairs(2000, SEED)]
-    for method, usable in (("auto", cases), ("search", cases), ("milp", [*cases[:2], cases[-2]])):
-        overruns = (max(timed(d2d.solve, usable, method=method, time_limit=t)[1]) - t for t in (0.5, 2))
-        yield f"`{method}`", *(f"{max(overrun, 0):.2f} s" for overrun in overruns)
+    """Whole solves, the exact check included. Target: within 10% or 0.2 s of the limit, beyond that check."""
+    methods = ("auto", "search", "greedy", "milp")
+    yield "Seconds (links) under a limit of 1 s", *(f"`{method}`" for method in methods)
+    alone = {"cellular_users": 0, "base_power_dbm": None}
+    for name, network in {
+        "1,000 devices": d2d.random_cell(1000, SEED),
+        "10,000 devices": d2d.random_cell(10_000, SEED),
+        "100,000 devices": d2d.random_cell(100_000, SEED),
+        "10,000 devices, no cellular user": d2d.random_cell(10_000, SEED, cellular_users=0),
+        "300 devices, no base station": d2d.random_cell(300, SEED, **alone),
+        "3,000 devices, no base station": d2d.random_cell(3000, SEED, **alone),
+        "100,000 devices, no base station": d2d.random_cell(100_000, SEED, **alone),
+        "500 pairs": d2d.random_pairs(500, SEED),
+        "2,000 pairs": d2d.random_pairs(2000, SEED),
+        "50,000 pairs over 11 km": d2d.random_pairs(50_000, SEED, side_m=11_000),
+    }.items():
+        runs = [timed(d2d.solve, [partial(d2d.MaxLinks, network)], method=method, time_limit=1) for method in methods]
+        yield name, *(f"{seconds:.2f} ({result.objective:,.0f})" for (result,), (seconds,) in runs)
 
 
 def regimes() -> Rows:
