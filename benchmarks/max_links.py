@@ -24,13 +24,14 @@ SEED = 70_000  # Of the first instance. Nothing was tuned on these.
 def cell(devices: int, seed: int, *, sinr_db: float = 10, weighted: bool = False, **scenario: Any) -> Case:
     drawn = d2d.random_cell(devices, seed, **scenario)
     weights = np.random.default_rng(seed).uniform(0.1, 1, (devices, devices)) if weighted else None
-    return partial(from_positions, drawn.xy, drawn.cell.user_xy, drawn.cell.base_xy, sinr_db, weights)
+    base = (0, 0) if drawn.cellular.stations else None
+    return partial(from_positions, drawn.xy, drawn.cellular.user_xy, base, sinr_db, weights)
 
 
 def clustered(devices: int, seed: int) -> Case:
     rng, centres = np.random.default_rng(seed), d2d.random_cell(8, seed, radius_m=220)
     xy = centres.xy[rng.integers(8, size=devices)] + rng.normal(0, 15, (devices, 2))
-    return partial(from_positions, xy, centres.cell.user_xy, (0, 0), 10, None)
+    return partial(from_positions, xy, centres.cellular.user_xy, (0, 0), 10, None)
 
 
 def pairs(links: int, seed: int) -> Case:

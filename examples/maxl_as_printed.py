@@ -19,7 +19,11 @@ THRESHOLD = 10  # Of links and of the cellular user, as a ratio.
 
 
 def as_printed(problem):
-    network, cell, links = problem.network, problem.network.cell, [tuple(link) for link in problem.candidates.tolist()]
+    network, cell, links = (
+        problem.network,
+        problem.network.cellular,
+        [tuple(link) for link in problem.candidates.tolist()],
+    )
     devices, senders = np.arange(network.devices), sorted({i for i, _ in links})
     received_w = network.received_w(devices, devices)  # [receiver, sender]
 
@@ -32,10 +36,10 @@ def as_printed(problem):
         model.rows.add(sum(x[link] for link in links if device in link) <= 1)  # (5)
     for sender in senders:
         model.rows.add(sum(x[i, j] for i, j in links if i == sender) == y[sender])  # (6)
-    at_user = sum(network.power_w[k] * cell.user_gain[0, k] * y[k] for k in senders) + cell.user_noise_w[0]
-    model.rows.add(THRESHOLD * at_user <= cell.user_signal_w[0])  # (7)
+    at_user = sum(network.power_w[k] * cell.gain[0, k] * y[k] for k in senders) + cell.noise_w[0]
+    model.rows.add(THRESHOLD * at_user <= cell.signal_w[0])  # (7)
     for i, j in links:
-        others, background = [k for k in senders if k not in (i, j)], cell.interference_w[j] + network.noise_w[j]
+        others, background = [k for k in senders if k not in (i, j)], network.background_w[j]
         big_m = THRESHOLD * (received_w[j, others].sum() + background)
         heard = sum(received_w[j, k] * y[k] for k in others) + background
         model.rows.add(received_w[j, i] * x[i, j] + big_m * (1 - x[i, j]) >= THRESHOLD * heard)  # (8)

@@ -31,7 +31,7 @@ def fixed_cell(radius_m, seed, base_power_dbm):
         noise_dbm=-100,
         base_station=(0, 0),
         base_power_dbm=base_power_dbm,
-        cellular_users=cell.cell.user_xy,
+        cellular_users=cell.cellular.user_xy,
     )
 
 

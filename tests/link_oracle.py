@@ -125,6 +125,6 @@ def random_instance(seed, devices=8, pairs=9):
 def cell_instance(network, sinr_db=10.0):
     """A network from `random_cell` with the default physics, rebuilt from its positions alone."""
     n, senders = network.devices, np.vstack([network.xy, [(0, 0)]])
-    distance = np.linalg.norm(np.vstack([network.xy, network.cell.user_xy])[:, None] - senders, axis=2)
+    distance = np.linalg.norm(np.vstack([network.xy, network.cellular.user_xy])[:, None] - senders, axis=2)
     every = np.broadcast_to(1.0, (n, n))
     return Instance(np.maximum(distance, 0.01) ** -3.0, np.append([10.0] * n, 30.0), -100, every * sinr_db, every, 10)

@@ -117,7 +117,7 @@ class MaxLinks:
             required = np.unique(checks.device_pairs("required", self.required, network.devices), axis=0)
         vars(self).update(
             threshold=self._per_link("sinr_db", checks.from_decibels("sinr_db", self.sinr_db)),
-            cellular_threshold=checks.one_each("cellular_sinr_db", cellular, len(network.cell.user_gain), "user"),
+            cellular_threshold=checks.one_each("cellular_sinr_db", cellular, network.cellular.users, "user"),
             required_links=required,
             link_weights=self._per_link("weights", weight),
         )
@@ -154,7 +154,7 @@ class MaxLinks:
         # Beyond an outage of one half, a link may work whose mean SINR is under its threshold.
         lenience = max(1.0, math.expm1(self._capacity)) if self.max_outage else 1.0
         lowest = self.threshold.min(initial=np.inf) * self._strictness / lenience
-        return (self._noise_w + network.cell.interference_w) * (lowest / loudest)
+        return self._background_w * (lowest / loudest)
 
     def narrowed_to(self, links: np.ndarray) -> "MaxLinks":
         """A copy whose candidates are only those among these rows and the required links. It lists no others."""
@@ -184,15 +184,17 @@ class MaxLinks:
     def cellular_share(self) -> np.ndarray:
         """The share of each cellular user's budget that each device would use as a sender, as ``[user, device]``."""
         sensitivity, budget = self._cellular_terms
-        strain = self.strain(self.network.cell.user_gain * self.network.power_w * sensitivity[:, None])
+        strain = self.strain(self.network.cellular.gain * self.network.power_w * sensitivity[:, None])
         return strain / np.maximum(budget, 1e-100)[:, None]
 
     def terms_of(self, links: np.ndarray) -> Terms:
         """The terms of any (sender, receiver) rows that the network `allows`."""
         network, receivers = self.network, links[:, 1]
         sensitivity = self._sensitivity(self.thresholds_of(links), network.signal_w(links))
-        from_base = self.strain(sensitivity * network.cell.interference_w[receivers])
-        budget = self._capacity - sensitivity * self._noise_w[receivers] - from_base
+        if self.max_outage is None:  # The same as below, for less.
+            budget = 1 - sensitivity * self._background_w[receivers]
+        else:
+            budget = self._headroom(sensitivity, network.noise_w[receivers], network.cellular.at_devices_w[receivers])
         return Terms(links, self._pick(self.link_weights, links) + np.zeros(len(links)), sensitivity, budget)
 
     def thresholds_of(self, links: np.ndarray) -> np.ndarray:
@@ -257,8 +259,12 @@ class MaxLinks:
         return self._given_index.find(links) >= 0
 
     @cached_property
-    def _noise_w(self) -> np.ndarray:
-        return np.maximum(self.network.noise_w, _LEAST_NOISE_W)
+    def _background_w(self) -> np.ndarray:
+        return np.maximum(self.network.background_w, _LEAST_NOISE_W)
+
+    def _headroom(self, sensitivity: np.ndarray, noise_w: np.ndarray, always_on_w: np.ndarray) -> np.ndarray:
+        from_cells = self.strain(sensitivity[:, None] * always_on_w).sum(axis=1)
+        return self._capacity - sensitivity * np.maximum(noise_w, _LEAST_NOISE_W) - from_cells
 
     @property
     def _capacity(self) -> float:
@@ -273,9 +279,9 @@ class MaxLinks:
 
     @cached_property
     def _cellular_terms(self) -> tuple[np.ndarray, np.ndarray]:
-        cell = self.network.cell
-        sensitivity = self._sensitivity(self.cellular_threshold, cell.user_signal_w)
-        return sensitivity, self._capacity - sensitivity * np.maximum(cell.user_noise_w, _LEAST_NOISE_W)
+        cellular = self.network.cellular
+        sensitivity = self._sensitivity(self.cellular_threshold, cellular.signal_w)
+        return sensitivity, self._headroom(sensitivity, cellular.noise_w, cellular.interference_w)
 
     @cached_property
     def _candidate_index(self) -> "_Index":

@@ -89,7 +89,7 @@ class Schedule:
         if len(self):
             lines.append(f"outage under Rayleigh fading: mean {self.outage.mean():.1%}, worst {self.outage.max():.1%}")
         if len(sinr_db := self.cellular_sinr_db):
-            user = problem.network.cell.user_name(int(sinr_db.argmin()))
+            user = problem.network.cellular.user_name(int(sinr_db.argmin()))
             lines.append(f"lowest cellular SINR: {sinr_db.min():.1f} dB (user {user})")
         return lines
 
@@ -100,17 +100,16 @@ class Schedule:
         result = np.empty((2, len(self)))
         for block in np.array_split(np.arange(len(self)), 1 + len(self) ** 2 // _BLOCK_ENTRIES):
             interference = network.received_w(receivers[block], senders)
-            # A link's own sender does not interfere, which frees its column for the base station.
-            interference[np.arange(len(block)), block] = network.cell.interference_w[receivers[block]]
+            interference[np.arange(len(block)), block] = 0.0
+            interference = np.hstack([interference, network.cellular.at_devices_w[receivers[block]]])
             result[:, block] = _margin_and_outage(sensitivity[block], interference, network.noise_w[receivers[block]])
         return result[0], result[1]
 
     @cached_property
     def _at_cellular_users(self) -> tuple[np.ndarray, np.ndarray]:
-        network, senders = self.problem.network, self.links[:, 0]
-        interference = network.cell.user_gain[:, senders] * network.power_w[senders]
-        sensitivity = self.problem.cellular_threshold / network.cell.user_signal_w
-        return _margin_and_outage(sensitivity, interference, network.cell.user_noise_w)
+        network, cellular, senders = self.problem.network, self.problem.network.cellular, self.links[:, 0]
+        interference = np.hstack([cellular.gain[:, senders] * network.power_w[senders], cellular.interference_w])
+        return _margin_and_outage(self.problem.cellular_threshold / cellular.signal_w, interference, cellular.noise_w)
 
 
 def _margin_and_outage(

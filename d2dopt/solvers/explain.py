@@ -123,7 +123,7 @@ class _Active:
                 yield Explanation((sender, receiver), cause, blockers, user, f"{name} {text}")
 
     def _alone(self, terms: Terms, row: int) -> list["_Obstacle"]:
-        problem, cell = self.problem, self.problem.network.cell
+        problem, cell = self.problem, self.problem.network.cellular
         if terms.budget[row] <= 0:
             return [_Obstacle(Cause.TOO_WEAK, f"is too weak alone: {_shortfall(problem, terms.links[[row]])}")]
         hurt = np.flatnonzero(problem.cellular_share[:, terms.links[row, 0]] > 1)[:1].tolist()
@@ -150,7 +150,7 @@ class _Active:
         note(Cause.BLOCKED, "would break", np.flatnonzero(on & (load + given > 1)).tolist())
         own = self.problem.cellular_share[:, sender]
         for user in np.flatnonzero(self.cellular_share @ on + own > 1).tolist():
-            text = f"would hurt cellular user {self.problem.network.cell.user_name(user)} together with"
+            text = f"would hurt cellular user {self.problem.network.cellular.user_name(user)} together with"
             note(Cause.HURTS_CELLULAR_USER, text, _loudest(self.cellular_share[user] * on, 1 - own[user]), user)
         return found or [_Obstacle(Cause.FITS, "would fit beside the active links")]
 

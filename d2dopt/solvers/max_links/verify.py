@@ -72,7 +72,7 @@ def find_infeasibility(problem: MaxLinks) -> Infeasibility | None:
     """Why even the smallest schedule fails, if it does."""
     required = problem.required_links
     if not problem.cellular_users_work.all():
-        user = problem.network.cell.user_name(int(problem.cellular_users_work.argmin()))
+        user = problem.network.cellular.user_name(int(problem.cellular_users_work.argmin()))
         return Infeasibility(f"cellular user {user} misses its threshold with every link off", required[:0])
     if not len(required):
         return None
