@@ -1,6 +1,5 @@
 """Cellular links: each is a sender that is always on, and a listener to protect."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -9,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from d2dopt import checks
+from d2dopt.radio.arguments import checked_names, freeze
 from d2dopt.radio.channels import Model, checked_heights
 from d2dopt.radio.paths import Geometry, Measured, Paths
 
@@ -182,24 +182,6 @@ def from_gains(size: int, copies: int, gains: tuple[ArrayLike | None, ...], told
     station_paths = Measured(station_gain, first_sender=devices + users)
     user_paths = Measured(np.concatenate([user_gain] * copies, axis=1), first_receiver=devices)
     return Cellular(devices, station_paths, user_paths, station_xy=station_xy, user_xy=user_xy, **radios)
-
-
-def checked_names(name: str, names: Sequence[object] | None, count: int, each: str) -> tuple[str, ...] | None:
-    if names is None:
-        return None
-    text = tuple(map(str, names))
-    if len(text) != count:
-        raise ValueError(f"{name} must be one per {each} ({count}), got {len(text)}")
-    if len(set(text)) != count:
-        raise ValueError(f"{name} must differ, but {Counter(text).most_common(1)[0][0]!r} is repeated")
-    return text
-
-
-def freeze(*values: object) -> None:
-    """Make the arrays among these read-only: an edit would reach some gains and miss those already computed."""
-    for value in values:
-        if type(value) is np.ndarray:
-            value.setflags(False)
 
 
 def _heights(heights: tuple[ArrayLike | None, ...], places: list[np.ndarray], channel: Model) -> np.ndarray | None:

@@ -10,12 +10,22 @@ from numpy.typing import ArrayLike
 
 from d2dopt import checks
 from d2dopt.radio import cellular as cells
-from d2dopt.radio.cellular import Cell, Cellular, Told, checked_names, freeze
+from d2dopt.radio.arguments import (
+    IN_PAIRS,
+    both_ends,
+    checked_links,
+    checked_names,
+    first_given,
+    for_both_ends,
+    freeze,
+    linear_gain,
+    square_gain,
+)
+from d2dopt.radio.cellular import Cell, Cellular, Told
 from d2dopt.radio.channels import Channel, model_of
 from d2dopt.radio.paths import Measured, Paths
 
 MAX_DEVICES = 2_000_000
-_IN_PAIRS: Any = object()  # As `links`: from device i to device N + i, which needs no checks.
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,7 +145,7 @@ class Network:
         ... )
         Network(3 devices, free pairing, 1 cellular users)
         """
-        user_noise = _first_given(cellular_noise_dbm, noise_dbm)
+        user_noise = first_given(cellular_noise_dbm, noise_dbm)
         told = Told(base_station, base_power_dbm, cellular_users, user_noise, cellular_names)
         heights = height_m, cellular_height_m, base_height_m
         paths, cellular = cells.from_positions(checks.points("xy", xy), model_of(channel), heights, told)
@@ -187,14 +197,14 @@ class Network:
         >>> d2d.Network.from_pairs(tx, rx, channel=d2d.ITU1411(), power_dbm=20, noise_dbm=-100).links.tolist()
         [[0, 2], [1, 3]]
         """
-        pairs = len(xy := _both_ends(tx_xy, rx_xy)) // 2
+        pairs = len(xy := both_ends(tx_xy, rx_xy)) // 2
         return cls.from_devices(
             xy,
             channel=channel,
-            power_dbm=_for_both_ends("power_dbm", power_dbm, pairs),
-            noise_dbm=_for_both_ends("noise_dbm", noise_dbm, pairs),
-            links=_IN_PAIRS,
-            height_m=None if height_m is None else _for_both_ends("height_m", height_m, pairs),
+            power_dbm=for_both_ends("power_dbm", power_dbm, pairs),
+            noise_dbm=for_both_ends("noise_dbm", noise_dbm, pairs),
+            links=IN_PAIRS,
+            height_m=None if height_m is None else for_both_ends("height_m", height_m, pairs),
             **options,
         )
 
@@ -244,7 +254,7 @@ class Network:
         >>> d2d.Network.from_device_gains(gain, power_dbm=0, noise_dbm=-100, names=["a", "b", "c"])
         Network(3 devices, free pairing, 0 cellular users)
         """
-        matrix = _square(gain)
+        matrix = square_gain(gain)
         np.fill_diagonal(matrix, 0.0)
         return cls._from_gains(matrix, 0, xy, power_dbm, noise_dbm, links, **options)
 
@@ -290,13 +300,13 @@ class Network:
         >>> network.links.tolist()
         [[0, 2], [1, 3]]
         """
-        pairs = len(matrix := _square(gain))
+        pairs = len(matrix := square_gain(gain))
         if (tx_xy is None) != (rx_xy is None):
             raise ValueError("tx_xy and rx_xy must be given together")
-        xy = options.pop("xy", None) if tx_xy is None or rx_xy is None else _both_ends(tx_xy, rx_xy)
-        power, noise = _for_both_ends("power_dbm", power_dbm, pairs), _for_both_ends("noise_dbm", noise_dbm, pairs)
-        options["cellular_noise_dbm"] = _first_given(options.get("cellular_noise_dbm"), noise_dbm)
-        return cls._from_gains(matrix, pairs, xy, power, noise, _IN_PAIRS, **options)
+        xy = options.pop("xy", None) if tx_xy is None or rx_xy is None else both_ends(tx_xy, rx_xy)
+        power, noise = for_both_ends("power_dbm", power_dbm, pairs), for_both_ends("noise_dbm", noise_dbm, pairs)
+        options["cellular_noise_dbm"] = first_given(options.get("cellular_noise_dbm"), noise_dbm)
+        return cls._from_gains(matrix, pairs, xy, power, noise, IN_PAIRS, **options)
 
     @classmethod
     def _from_gains(
@@ -319,11 +329,11 @@ class Network:
         cellular_noise_dbm: ArrayLike | None = None,
         cellular_names: Sequence[object] | None = None,
     ) -> "Network":
-        user_noise = _first_given(cellular_noise_dbm, noise_dbm)
+        user_noise = first_given(cellular_noise_dbm, noise_dbm)
         told = Told(base_station, base_power_dbm, cellular_users, user_noise, cellular_names)
         gains = base_gain, cellular_gain, cellular_base_gain
         cellular = cells.from_gains(len(matrix), 2 if first_receiver else 1, gains, told)
-        paths = Measured(_linear(matrix), first_receiver, None if xy is None else checks.points("xy", xy))
+        paths = Measured(linear_gain(matrix), first_receiver, None if xy is None else checks.points("xy", xy))
         if paths.xy is not None and len(paths.xy) != cellular.devices:
             raise ValueError(f"the gains are for {cellular.devices} devices, but there are {len(paths.xy)} positions")
         freeze(paths.gain, paths.xy)
@@ -343,7 +353,7 @@ class Network:
         devices = checks.whole("the number of devices", cellular.devices, at_most=MAX_DEVICES)
         power_w = checks.one_each("power_dbm", checks.watts("power_dbm", power_dbm), devices, "device")
         noise_w = checks.one_each("noise_dbm", checks.noise_watts("noise_dbm", noise_dbm), devices, "device")
-        rows = None if links is None else _checked_links(links, devices)
+        rows = None if links is None else checked_links(links, devices)
         freeze(power_w, noise_w, rows)
         direct_gain = 10 ** (checks.number("direct_gain_db", direct_gain_db, at_least=-300, at_most=300) / 10)
         return cls(
@@ -498,49 +508,3 @@ class Network:
     def __repr__(self) -> str:
         pairing = "free pairing" if self.links is None else f"{len(self.links)} links"
         return f"Network({self.devices} devices, {pairing}, {self.cellular.users} cellular users)"
-
-
-def _first_given(value: ArrayLike | None, default: ArrayLike) -> ArrayLike:
-    return default if value is None else value
-
-
-def _square(gain: ArrayLike) -> np.ndarray:
-    matrix = checks.floats("gain", gain)
-    if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1]:
-        raise ValueError(f"gain must be a square matrix, got shape {matrix.shape}")
-    return matrix
-
-
-def _linear(gain: np.ndarray) -> np.ndarray:
-    # As unsigned integers, negative, infinite and NaN floats are the largest, so one pass finds any of them.
-    if gain.view(np.uint64).max(initial=0) >= np.array(np.inf).view(np.uint64):
-        checks.require("gain", gain, np.isfinite(gain) & (gain >= 0), "finite and zero or more (linear, not dB)")
-    return gain
-
-
-def _both_ends(tx_xy: ArrayLike, rx_xy: ArrayLike) -> np.ndarray:
-    tx, rx = checks.points("tx_xy", tx_xy), checks.points("rx_xy", rx_xy)
-    if len(tx) != len(rx):
-        raise ValueError(f"tx_xy and rx_xy must have one row per pair, got {len(tx)} and {len(rx)}")
-    return np.concatenate([tx, rx])
-
-
-def _for_both_ends(name: str, value: ArrayLike, pairs: int) -> ArrayLike:
-    if isinstance(value, (int, float)):
-        return value
-    array = checks.floats(name, value)
-    return np.tile(array, 2) if array.shape == (pairs,) else array
-
-
-def _checked_links(links: ArrayLike, devices: int) -> np.ndarray:
-    if links is _IN_PAIRS:
-        return np.arange(devices).reshape(2, devices // 2).T.copy()
-    rows = checks.device_pairs("links", links, devices)
-    loops = rows[:, 0] == rows[:, 1]
-    if loops.any():
-        raise ValueError(f"links must join two devices, but links[{loops.argmax()}] is {rows[loops][0].tolist()}")
-    keys = np.sort(rows[:, 0] * devices + rows[:, 1])
-    repeated = keys[1:][keys[1:] == keys[:-1]]
-    if len(repeated):
-        raise ValueError(f"links must differ, but {list(divmod(int(repeated[0]), devices))} is listed twice")
-    return rows

@@ -36,6 +36,10 @@ class Paths(Protocol):
     def link_matrix(self) -> np.ndarray | None:
         """The gains as ``[receiving link, sending link]``, where they are held in that form."""
 
+    @property
+    def scan_seconds_per_pair(self) -> float:
+        """Roughly what `in_range` spends on each pair of devices, in range or not. It is zero where a grid serves."""
+
     def between(self, receivers: np.ndarray, senders: np.ndarray) -> np.ndarray:
         """A new array of ``gain[receiver, sender]`` for every combination."""
 
@@ -66,6 +70,10 @@ class Geometry:
 
     def __post_init__(self) -> None:
         vars(self)["simple_law"] = self.channel.simple_law if self.height is None else None
+
+    @property
+    def scan_seconds_per_pair(self) -> float:
+        return 3e-8 if self.channel.reach(np.empty(0), self.height) is None else 0.0
 
     def between(self, receivers: np.ndarray, senders: np.ndarray) -> np.ndarray:
         rows, columns = self.xy.take(receivers, axis=0), self.xy.take(senders, axis=0)
@@ -118,6 +126,7 @@ class Measured:
     first_sender: int = 0
 
     on_demand = False
+    scan_seconds_per_pair = 4e-9
     simple_law = None
 
     @property

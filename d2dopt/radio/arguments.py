@@ -1,0 +1,76 @@
+"""The constructors' arguments, checked and copied."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from d2dopt import checks
+
+IN_PAIRS: Any = object()  # As `links`: from device i to device N + i, which needs no checks.
+
+
+def first_given(value: ArrayLike | None, default: ArrayLike) -> ArrayLike:
+    return default if value is None else value
+
+
+def square_gain(gain: ArrayLike) -> np.ndarray:
+    matrix = checks.floats("gain", gain)
+    if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1]:
+        raise ValueError(f"gain must be a square matrix, got shape {matrix.shape}")
+    return matrix
+
+
+def linear_gain(gain: np.ndarray) -> np.ndarray:
+    # As unsigned integers, negative, infinite and NaN floats are the largest, so one pass finds any of them.
+    if gain.view(np.uint64).max(initial=0) >= np.array(np.inf).view(np.uint64):
+        checks.require("gain", gain, np.isfinite(gain) & (gain >= 0), "finite and zero or more (linear, not dB)")
+    return gain
+
+
+def both_ends(tx_xy: ArrayLike, rx_xy: ArrayLike) -> np.ndarray:
+    tx, rx = checks.points("tx_xy", tx_xy), checks.points("rx_xy", rx_xy)
+    if len(tx) != len(rx):
+        raise ValueError(f"tx_xy and rx_xy must have one row per pair, got {len(tx)} and {len(rx)}")
+    return np.concatenate([tx, rx])
+
+
+def for_both_ends(name: str, value: ArrayLike, pairs: int) -> ArrayLike:
+    if isinstance(value, (int, float)):
+        return value
+    array = checks.floats(name, value)
+    return np.tile(array, 2) if array.shape == (pairs,) else array
+
+
+def checked_links(links: ArrayLike, devices: int) -> np.ndarray:
+    if links is IN_PAIRS:
+        return np.arange(devices).reshape(2, devices // 2).T.copy()
+    rows = checks.device_pairs("links", links, devices)
+    loops = rows[:, 0] == rows[:, 1]
+    if loops.any():
+        raise ValueError(f"links must join two devices, but links[{loops.argmax()}] is {rows[loops][0].tolist()}")
+    keys = np.sort(rows[:, 0] * devices + rows[:, 1])
+    repeated = keys[1:][keys[1:] == keys[:-1]]
+    if len(repeated):
+        raise ValueError(f"links must differ, but {list(divmod(int(repeated[0]), devices))} is listed twice")
+    return rows
+
+
+def checked_names(name: str, names: Sequence[object] | None, count: int, each: str) -> tuple[str, ...] | None:
+    if names is None:
+        return None
+    text = tuple(map(str, names))
+    if len(text) != count:
+        raise ValueError(f"{name} must be one per {each} ({count}), got {len(text)}")
+    if len(set(text)) != count:
+        raise ValueError(f"{name} must differ, but {Counter(text).most_common(1)[0][0]!r} is repeated")
+    return text
+
+
+def freeze(*values: object) -> None:
+    """Make the arrays among these read-only: an edit would reach some gains and miss those already computed."""
+    for value in values:
+        if type(value) is np.ndarray:
+            value.setflags(False)
