@@ -10,8 +10,16 @@ import time
 import uuid
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, ThreadPoolExecutor, wait
-from contextlib import ExitStack, contextmanager, suppress
+from concurrent.futures import (
+    FIRST_COMPLETED,
+    BrokenExecutor,
+    CancelledError,
+    Executor,
+    Future,
+    ThreadPoolExecutor,
+    wait,
+)
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from functools import cached_property, lru_cache, partial
 from typing import Any, NamedTuple
 
@@ -102,9 +110,13 @@ def start_workers(
     portable = _Portable(function)
     with ExitStack() as stack:
         if scheduler is not None:
-            yield _on_cluster(portable, scheduler, stack)
+            yield stack.enter_context(_on_cluster(portable, scheduler))
         elif executor is not None:
-            yield Workers(lambda item: executor.submit(portable, item), lambda: workers or _ASSUMED_WORKERS)
+            # The item travels by cloudpickle too, as it may be a problem whose class is the user's.
+            yield Workers(
+                lambda item: executor.submit(_Portable(lambda _: portable(item)), None),
+                lambda: workers or _ASSUMED_WORKERS,
+            )
         elif workers == 0:
             yield Workers(partial(_finished, function), lambda: 1)
         else:
@@ -245,21 +257,26 @@ def _call_installed(item: Any) -> Any:
     return _installed(item)
 
 
-def _on_cluster(function: _Portable, scheduler: Any, stack: ExitStack) -> Workers:
+@contextmanager
+def _on_cluster(function: _Portable, scheduler: Any) -> Iterator[Workers]:
     try:
         from distributed import Client, KilledWorker
+        from distributed.comm import CommClosedError
     except ImportError as error:
         raise ImportError("a cluster needs Dask: pip install 'd2dopt[cluster]'") from error
-    client = scheduler
-    if not isinstance(client, Client):
-        client = stack.enter_context(Client(scheduler, set_as_default=False))
 
     @lru_cache(maxsize=1)
     def threads(_second: int) -> int:
         return sum(client.nthreads().values())
 
-    submit = partial(client.get_executor(pure=False).submit, _Packed(*function.packed))
-    return Workers(submit, lambda: threads(int(time.monotonic())), (KilledWorker,))
+    with nullcontext(scheduler) if isinstance(scheduler, Client) else Client(scheduler, set_as_default=False) as client:
+        try:
+            submit = partial(client.get_executor(pure=False).submit, _Packed(*function.packed))
+            yield Workers(submit, lambda: threads(int(time.monotonic())), (KilledWorker,))
+        except Exception as error:  # Dask has many ways to fail once it has closed, and some have no message.
+            if client.status == "running" and not isinstance(error, (CancelledError, CommClosedError)):
+                raise
+            raise ConnectionError("the Dask cluster or its client has closed, or has cancelled the work") from error
 
 
 def _finished(function: Callable[[Any], Any], item: Any) -> Future:

@@ -73,7 +73,7 @@ class ProblemKind:
     """All that the package knows about one kind of problem.
 
     `solve`, `compare`, `save`, datasets and the command line work from this entry alone. To add a problem of your own,
-    write a frozen dataclass whose first field is its network and whose other fields are its parameters, and give it a
+    write a frozen dataclass whose first field is ``network`` and whose other fields are its parameters, and give it a
     class attribute ``kind`` that holds an entry. Nothing needs to be registered.
 
     A solution is any object that has the attribute named by `answer`, the attribute ``problem``, and a method
@@ -117,9 +117,12 @@ class ProblemKind:
         ``evaluate(problem, answer)`` returns a solution that has an ``objective``. Give it if every answer is feasible
         and `verify` only takes precautions: stored labels are then scored as they are.
     wraps : ProblemKind, optional
-        If the first field holds another problem in place of a network, that problem's entry.
+        If the first field holds another problem in place of a network, that problem's entry. ``network`` is then a
+        property.
     switch : str, optional
         A flag of the wrapped problem's ``solve`` command that chooses this problem.
+    switch_result : callable, optional
+        ``switch_result(result, problem)`` returns what is then saved and printed as JSON, in place of the result.
     baselines : tuple of str
         The methods that ``d2dopt compare`` runs by default.
     models : tuple of str
@@ -154,6 +157,7 @@ class ProblemKind:
     evaluate: Callable[[Any, Any], Any] | None = None
     wraps: "ProblemKind | None" = None
     switch: str | None = None
+    switch_result: Callable[[Any, Any], Any] | None = None
     baselines: tuple[str, ...] = ("auto",)
     models: tuple[str, ...] = ()
     plot: Callable[..., Any] | None = None
@@ -172,6 +176,18 @@ class ProblemKind:
         return {**(self.wraps.defaults if self.wraps else {}), **own}
 
     def build(self, network: Any, settings: Mapping[str, Any]) -> Any:
-        """The problem on `network`, with the values that `settings` holds for any of `all_parameters`."""
+        """The problem on `network`, with the values that `settings` holds for any of `all_parameters`.
+
+        Parameters
+        ----------
+        network : Network
+            The network of the problem, or of the one that it wraps.
+        settings : mapping
+            Values by name. A parameter that it lacks keeps its default, and other names are ignored.
+
+        Returns
+        -------
+        problem
+        """
         first = self.wraps.build(network, settings) if self.wraps else network
         return self.problem(first, **{name: settings[name] for name in self.parameters if name in settings})

@@ -98,6 +98,7 @@ _MIN_FRAME = ProblemKind(
     problem=Lazy("d2dopt:MinFrame"),
     wraps=_MAX_LINKS,
     switch="frame",
+    switch_result=Lazy("d2dopt.solvers.min_frame.solve_frame:SolvedFrame.of"),
     maximise=False,
     tol=0.0,
     methods={

@@ -16,13 +16,15 @@ from typing import Any, NoReturn
 import d2dopt as d2d
 from d2dopt import interrupts
 from d2dopt.cli.commands import COMMANDS
+from d2dopt.cli.flags import spelt
+from d2dopt.cli.source import as_flags
 
 FAILED, BAD_INPUT, INTERRUPTED, BROKEN_PIPE = 1, 2, 130, 141
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status."""
-    args = _parser().parse_args(argv)
+    args = _parser().parse_args(_joined(sys.argv[1:] if argv is None else argv))
     try:
         with _whole_process() if argv is None else nullcontext(), _compile_notice(), interrupts.guarded():
             args.run(args)
@@ -63,17 +65,23 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _joined(words: Sequence[str]) -> list[str]:
+    """Values such as ``-inf``, ``-1e2`` and ``-110:-90`` are joined to their flags, or would pass for flags too."""
+    joined: list[str] = []
+    for word in words:
+        if joined and re.fullmatch(r"--[\w-]+", joined[-1]) and re.match(r"-(inf|[\d.]+[^\d.])", word.lower()):
+            word = f"{joined.pop()}={word}"
+        joined.append(word)
+    return joined
+
+
 def _describe(error: Exception, args: argparse.Namespace) -> str:
     """One line, in which the library's ``time_limit must`` and ``missing_dbm=`` are spelt as flags."""
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}"
-
-    def as_flag(match: re.Match[str]) -> str:
-        name = match[0].rstrip("= ")
-        return f"--{name.replace('_', '-')} " if name in args else match[0]
-
     text = " ".join([str(error) or type(error).__name__, *getattr(error, "__notes__", ())])
-    return " ".join(re.sub(r"^\w+ (?=must )|(?<= )\w+=", as_flag, text).split())
+    text = re.sub(r"^\w+(?= must |=)", lambda name: spelt(name[0]) if name[0] in args else name[0], text)
+    return " ".join(as_flags(text, args).split())
 
 
 @contextmanager
@@ -94,21 +102,11 @@ def _whole_process() -> Iterator[None]:
 @contextmanager
 def _compile_notice() -> Iterator[None]:
     """Say once why the command waits, if a kernel is not yet in numba's cache."""
-    from numba.core import event
+    from d2dopt.compiled import compilations
 
-    class Notice(event.Listener):
-        shown = False
-
-        def on_start(self, _: event.Event) -> None:
-            if not self.shown:
-                self.shown = True
-                print(
-                    "d2dopt: compiling for this machine, so that later runs like this one start at once",
-                    file=sys.stderr,
-                )
-
-        def on_end(self, _: event.Event) -> None:
-            pass
-
-    with event.install_listener("numba:compile", Notice()):
+    text = "d2dopt: compiling for this machine, so that later runs like this one start at once"
+    compilations.notice = lambda: print(text, file=sys.stderr)
+    try:
         yield
+    finally:
+        compilations.notice = None

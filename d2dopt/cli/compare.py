@@ -4,19 +4,19 @@ import argparse
 import importlib
 import json
 import sys
+from inspect import unwrap
 from pathlib import Path
 from typing import Any
 
 import d2dopt as d2d
 from d2dopt import datasets
 from d2dopt.atomic import replacing
-from d2dopt.cli import flags
+from d2dopt.catalogue.entries import ProblemKind
+from d2dopt.cli import flags, networks
 from d2dopt.cli.flags import Flags, flag, switch
 from d2dopt.cli.generate import WORKERS
 
 _DEFAULT_COUNT = 20
-_DEFAULT_METHODS = {"max-links": ["auto", "greedy"], "min-age": ["auto", "aloha", "adaptive_aloha"]}
-_SHIPPED = {"max-links": ["gnn", "dbn"], "min-age": ["spatial"]}
 
 _PROBLEMS: Flags = {
     "count": flag(int, "N", f"how many problems: {_DEFAULT_COUNT} random ones from --seed up, or all of a dataset"),
@@ -33,12 +33,12 @@ _OUTPUT: Flags = {
     "plot": flag(Path, "FILE", "save the performance profiles, as .png, .pdf or .svg"),
     "json": switch("print the rows and the summary as JSON"),
 }
-_SUFFIXES = {"out": (".csv",), "plot": (".png", ".pdf", ".svg")}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    for subcommand in flags.add_kinds(parser).values():
-        subcommand.description = __doc__
+    for kind, subcommand in flags.add_subcommands(parser, __doc__).items():
+        flags.add(subcommand, "random networks (the paper's setting by default)", networks.ALL | flags.SEED)
+        flags.add(subcommand, "problem", flags.of(kind.all_parameters))
         flags.add(subcommand, "problems", _PROBLEMS)
         flags.add(subcommand, "methods", _METHODS | flags.SOLVER)
         flags.add(subcommand, "workers", _WORKERS)
@@ -46,7 +46,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    names = args.methods or _DEFAULT_METHODS[args.kind]
+    names = args.methods or list(args.kind.baselines)
     _check(args, names)
     methods = {name: _method(name, args.kind) for name in names}
     table = d2d.compare(_problems(args), methods, seed=args.seed, **flags.given(args, flags.SOLVER | _WORKERS))
@@ -75,41 +75,35 @@ def _check(args: argparse.Namespace, names: list[str]) -> None:
         raise ValueError(f"count must be at least 1, got {args.count}")
     if args.baseline not in (None, *names):
         raise ValueError(f"baseline must be one of {', '.join(names)}, got {args.baseline!r}")
-    for name, suffixes in _SUFFIXES.items():
-        if (path := getattr(args, name)) and (path.suffix.lower() not in suffixes or not path.parent.is_dir()):
-            raise ValueError(f"{name} must be a {' or '.join(suffixes)} file in a folder that exists, got {path}")
+    if args.out:
+        flags.require_output("out", args.out, (".csv",))
     if args.plot:
+        flags.require_output("plot", args.plot, flags.PICTURES)
         importlib.import_module("d2dopt.plot")
 
 
 def _problems(args: argparse.Namespace) -> Any:
-    kind = flags.KINDS[args.kind]
+    kind, settings = args.kind, flags.given(args, flags.of(args.kind.all_parameters))
     if args.dataset is None:
         if args.split is not None:
             raise ValueError("--split needs --dataset")
         seeds = range(args.seed, args.seed + (args.count or _DEFAULT_COUNT))
-        return {seed: flags.random_problem(args, seed) for seed in seeds}
-    if unused := flags.given(args, kind.scenario | kind.problem):
-        raise ValueError(f"{flags.spelt(min(unused))} does not apply to a dataset, whose rows hold their own")
-    dataset = datasets.load(args.dataset, args.split)
-    if dataset.kind != args.kind:
-        raise ValueError(f"{args.dataset} holds {dataset.kind} problems, not {args.kind}")
+        return {seed: kind.build(networks.random_network(args, seed), settings) for seed in seeds}
+    flags.refuse(flags.given(args, networks.ALL) | settings, "a dataset, whose rows hold their own")
+    dataset = datasets.load(args.dataset, args.split, problem=unwrap(kind.problem))
     return dataset if args.count is None else dataset.first(args.count)
 
 
-def _method(text: str, kind: str) -> Any:
-    from d2dopt.catalogue.problems import PROBLEMS
-
-    names = PROBLEMS[kind].methods
-    if text in names:
+def _method(text: str, kind: ProblemKind) -> Any:
+    if text in kind.methods:
         return text
-    if text in _SHIPPED[kind] or text.endswith(".safetensors"):
+    if text in kind.models or text.endswith(".safetensors"):
         from d2dopt import learned
 
-        return learned.pretrained(text) if text in _SHIPPED[kind] else learned.load(text)
+        return learned.pretrained(text) if text in kind.models else learned.load(text)
     module, colon, function = text.partition(":")
     if not colon:
-        known = ", ".join([*names, *_SHIPPED[kind]])
+        known = ", ".join([*kind.methods, *kind.models])
         raise ValueError(f"methods must be among {known}, .safetensors files or MODULE:FUNCTION, got {text!r}")
     sys.path.append(str(Path.cwd()))
     if not callable(found := getattr(importlib.import_module(module.removesuffix(".py")), function, None)):

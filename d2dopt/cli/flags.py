@@ -4,9 +4,12 @@ A flag carries the name of a Python argument. One that is left out is not passed
 """
 
 import argparse
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
 
-import d2dopt as d2d
+from d2dopt.catalogue.entries import Parameter, ProblemKind
+from d2dopt.catalogue.problems import PROBLEMS
 
 Flags = dict[str, dict[str, Any]]  # Python name: argparse's settings.
 
@@ -17,6 +20,10 @@ def flag(kind: Any, metavar: str, text: str, **settings: Any) -> dict[str, Any]:
 
 def switch(text: str) -> dict[str, Any]:
     return {"action": "store_true", "default": None, "help": text}
+
+
+def link(text: str) -> dict[str, Any]:
+    return {"metavar": ("SENDER", "RECEIVER"), "nargs": 2, "action": "append", "help": f"{text}; may be repeated"}
 
 
 def spelt(name: str) -> str:
@@ -30,64 +37,36 @@ def add(parser: argparse.ArgumentParser, title: str, flags: Flags) -> None:
         group.add_argument(spelt(name), **settings)
 
 
-def given(args: argparse.Namespace, flags: Flags) -> dict[str, Any]:
+def given(args: argparse.Namespace, flags: Iterable[str]) -> dict[str, Any]:
     """Those of `flags` that the user passed, as keyword arguments."""
     return {name: value for name in flags if (value := getattr(args, name, None)) is not None}
 
 
-class Kind(NamedTuple):
-    """One of the two problems, as the command line sees it."""
-
-    summary: str
-    problem_class: str
-    scenario_function: str
-    scenario: Flags
-    problem: Flags
+def refuse(names: Iterable[str], what: str) -> None:
+    if name := min(names, default=None):
+        raise ValueError(f"{spelt(name)} does not apply to {what}")
 
 
-_RADIO: Flags = {
-    "power_dbm": flag(float, "DBM", "each device's transmit power"),
-    "noise_dbm": flag(float, "DBM", "the noise at each receiver"),
-}
+def require_output(name: str, path: Path, suffixes: tuple[str, ...]) -> None:
+    """Before the work, so that no result is lost to a mistyped name."""
+    if path.suffix.lower() not in suffixes:
+        raise ValueError(f"{spelt(name)} must end in {' or '.join(suffixes)}, got {str(path)!r}")
+    if not path.parent.is_dir():
+        raise ValueError(f"{spelt(name)} {path}: there is no folder {path.parent}")
 
-KINDS = {
-    "max-links": Kind(
-        "the most links that can be active in one slot",
-        "MaxLinks",
-        "random_cell",
-        scenario={
-            "devices": flag(int, "N", "devices in a disc, any two of which may pair (100)"),
-            "radius_m": flag(float, "M", "the disc's radius (250)"),
-            "cellular_users": flag(int, "N", "protected cellular users in the disc (1)"),
-            "base_power_dbm": flag(float, "DBM", "the base station's power"),
-            **_RADIO,
-        },
-        problem={
-            "sinr_db": flag(float, "DB", "each link's threshold (10)"),
-            "cellular_sinr_db": flag(float, "DB", "each cellular user's threshold (10)"),
-            "margin_db": flag(float, "DB", "added to every threshold (0)"),
-            "max_outage": flag(float, "P", "the highest probability of missing a threshold under Rayleigh fading"),
-        },
-    ),
-    "min-age": Kind(
-        "the access probabilities that keep data freshest",
-        "MinAge",
-        "random_pairs",
-        scenario={
-            "links": flag(int, "N", "pairs of devices in a square (100)"),
-            "side_m": flag(float, "M", "the square's side (500)"),
-            "shortest_m": flag(float, "M", "the shortest link (2)"),
-            "longest_m": flag(float, "M", "the longest link (65)"),
-            "direct_gain_db": flag(float, "DB", "antenna gain, on wanted signals only"),
-            **_RADIO,
-        },
-        problem={
-            "sinr_db": flag(float, "DB", "each link's threshold (0)"),
-            "arrival_rate": flag(float, "RATE", "the probability of a new packet in each slot (1)"),
-            "age_weight": flag(float, "W", "1 minimises age and 0 maximises throughput (1)"),
-        },
-    ),
-}
+
+def of(parameters: Mapping[str, Parameter], links: bool = False) -> Flags:
+    """The flags for parameters of a problem, scenario or channel. Sets of `links` need a site with device names."""
+    flags = {}
+    for name, one in parameters.items():
+        text = one.help.replace("%", "%%") + ("" if one.default is None else f" ({one.default})")
+        if one.type is tuple and one.flag and links:
+            flags[name] = link(f"{text}, by its devices' names")
+        elif one.type is not tuple and one.flag:
+            metavar = one.unit.upper() if one.unit.isalpha() else {int: "N", str: "NAME"}.get(one.type, "X")
+            flags[name] = switch(text) if one.type is bool else flag(one.type, metavar, text)
+    return flags
+
 
 # Keyword arguments of `solve`. `--seed` is apart, as it also draws the random networks.
 SOLVER: Flags = {
@@ -97,28 +76,13 @@ SOLVER: Flags = {
     "threads": flag(int, "N", "how many cores a solve may use (1)"),
 }
 SEED: Flags = {"seed": flag(int, "N", "fixes every random choice (0)", default=0)}
+PICTURES = (".png", ".svg", ".pdf", ".jpg", ".jpeg", ".eps")
 
 
-def add_subcommands(parser: argparse.ArgumentParser) -> dict[str, argparse.ArgumentParser]:
-    """A subcommand for each problem. The choice is `args.kind`."""
-    subcommands = parser.add_subparsers(dest="kind", required=True)
-    return {
-        name: subcommands.add_parser(name, help=kind.summary, description=f"Find {kind.summary}.")
-        for name, kind in KINDS.items()
-    }
-
-
-def add_kinds(parser: argparse.ArgumentParser) -> dict[str, argparse.ArgumentParser]:
-    """As `add_subcommands`, each with its scenario and problem flags and ``--seed``."""
-    parsers = add_subcommands(parser)
-    for name, kind in KINDS.items():
-        add(parsers[name], "random networks (the paper's setting by default)", kind.scenario | SEED)
-        add(parsers[name], "problem", kind.problem)
+def add_subcommands(parser: argparse.ArgumentParser, about: str | None) -> dict[ProblemKind, argparse.ArgumentParser]:
+    """A subcommand for each problem. The entry of the chosen one is `args.kind`."""
+    subcommands, parsers = parser.add_subparsers(dest="problem", required=True), {}
+    for name, kind in PROBLEMS.items():
+        parsers[kind] = subcommands.add_parser(name, help=kind.summary, description=about or f"Find {kind.summary}.")
+        parsers[kind].set_defaults(kind=kind)
     return parsers
-
-
-def random_problem(args: argparse.Namespace, seed: int) -> Any:
-    """The problem that the flags of `add_kinds` describe, on the random network of this seed."""
-    kind = KINDS[args.kind]
-    network = getattr(d2d, kind.scenario_function)(seed=seed, **given(args, kind.scenario))
-    return getattr(d2d, kind.problem_class)(network, **given(args, kind.problem))

@@ -4,15 +4,13 @@ A parameter is a value, a range (50:200), a range that is uniform in the logarit
 """
 
 import argparse
-import re
 import time
 from collections.abc import Callable
 from typing import Any
 
 from d2dopt import datasets
-from d2dopt.cli import flags
+from d2dopt.cli import flags, networks
 from d2dopt.cli.flags import Flags, flag, switch
-from d2dopt.cli.source import CHANNELS
 
 _DATASET: Flags = {
     "out": flag(str, "DIR", "a new or empty folder, or a dataset to resume", required=True),
@@ -20,6 +18,7 @@ _DATASET: Flags = {
     **flags.SEED,
     "shard_size": flag(int, "N", "the most rows in one file (5000)"),
 }
+_NETWORK = networks.PARAMETERS | networks.MODELS
 _LABELS: Flags = {
     "method": flag(str, "NAME", "(auto)"),
     "work_limit": flag(float, "UNITS", "for each instance, in repeatable units of roughly a second (10)"),
@@ -30,31 +29,30 @@ WORKERS: Flags = {
     "scheduler": flag(str, "ADDRESS", "use this Dask cluster instead"),
     "progress": switch("show the progress bar even where the output is not a terminal"),
 }
-_PAPERS_CHANNEL = {"max-links": "power-law", "min-age": "itu1411"}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    for kind, subcommand in flags.add_subcommands(parser).items():
-        subcommand.description = __doc__
-        subcommand._negative_number_matcher = re.compile(r"-\.?\d")  # Or -110:-90 would be taken for a flag.
-        ranged = {
-            name: settings | {"type": _range_of(settings["type"])} for name, settings in _parameters(kind).items()
-        }
+    for kind, subcommand in flags.add_subcommands(parser, __doc__).items():
         flags.add(subcommand, "dataset", _DATASET)
-        flags.add(subcommand, "parameters (the paper's setting by default)", ranged)
+        flags.add(subcommand, "random networks (the paper's setting by default)", networks.CHOICES | _ranged(_NETWORK))
+        flags.add(subcommand, "problem", _ranged(flags.of(kind.all_parameters)))
         flags.add(subcommand, "labels", _LABELS)
         flags.add(subcommand, "workers", WORKERS)
 
 
 def run(args: argparse.Namespace) -> None:
-    began = time.perf_counter()
-    dataset = datasets.generate(args.kind, **flags.given(args, _DATASET | _parameters(args.kind) | _LABELS | WORKERS))
+    began, scenario = time.perf_counter(), networks.scenario_of(args)[0]
+    options = flags.given(args, _DATASET | _NETWORK | flags.of(args.kind.all_parameters) | _LABELS | WORKERS)
+    if args.channel:
+        fixed = {name: one for name, one in flags.given(args, networks.MODELS).items() if isinstance(one, (float, str))}
+        options["channel"] = networks.channel(args.channel, fixed)
+    dataset = datasets.generate(args.kind.name, scenario=scenario, **options)
     statuses = ", ".join(f"{rows:,} {status}" for status, rows in dataset.statuses.items())
     print(f"{args.out} holds {len(dataset):,} rows: {statuses} ({time.perf_counter() - began:.1f} s)")
 
 
-def _parameters(kind: str) -> Flags:
-    return flags.KINDS[kind].scenario | CHANNELS[_PAPERS_CHANNEL[kind]][1] | flags.KINDS[kind].problem
+def _ranged(plain: Flags) -> Flags:
+    return {name: one | {"type": _range_of(one["type"])} if "type" in one else one for name, one in plain.items()}
 
 
 def _range_of(number: Callable[[str], Any]) -> Callable[[str], Any]:

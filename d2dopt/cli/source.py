@@ -8,7 +8,8 @@ from collections.abc import Container
 from typing import Any
 
 import d2dopt as d2d
-from d2dopt.cli import flags
+from d2dopt.catalogue.scenarios import CHANNELS
+from d2dopt.cli import flags, networks
 from d2dopt.cli.flags import Flags, flag, switch
 
 
@@ -23,35 +24,15 @@ def _renames(text: str) -> tuple[str, str | None]:
     return name, heading or None
 
 
-_CELL, _PAIRS = (flags.KINDS[name].scenario for name in ("max-links", "min-age"))
 _NETWORK: Flags = {
     "devices": flag(_count_or_file, "N|FILE", "so many random devices in a cell; or a survey's table of devices"),
     "links": flag(_count_or_file, "N|FILE", "so many random pairs; or a table of the links to use, by name"),
 }
 _PHYSICS: Flags = {
-    **{name: (_CELL | _PAIRS)[name] for name in ("power_dbm", "noise_dbm", "base_power_dbm", "direct_gain_db")},
+    **{name: networks.PARAMETERS[name] for name in ("power_dbm", "noise_dbm", "base_power_dbm", "direct_gain_db")},
     "height_m": flag(float, "M", "antenna height, where the table gives none"),
 }
-# Each model's class and flags. For a user's file the first flag is required.
-CHANNELS: dict[str, tuple[str, Flags]] = {
-    "power-law": (
-        "PowerLaw",
-        {
-            "exponent": flag(float, "N", "power-law: the path-loss exponent"),
-            "loss_at_1m_db": flag(float, "DB", "power-law: the loss at 1 m (0)"),
-        },
-    ),
-    "itu1411": (
-        "ITU1411",
-        {
-            "frequency_hz": flag(float, "HZ", "itu1411: the carrier frequency, such as 2.4e9"),
-            "tx_height_m": flag(float, "M", "itu1411: the senders' height, unless the devices have their own (1.5)"),
-            "rx_height_m": flag(float, "M", "itu1411: the receivers' height, likewise (1.5)"),
-        },
-    ),
-}
-_MODEL_FLAGS: Flags = {name: settings for _, own in CHANNELS.values() for name, settings in own.items()}
-_CHANNEL: Flags = {"channel": flag(str.lower, "MODEL", "how signals fade with distance: power-law or itu1411")}
+_CHANNEL: Flags = {"channel": networks.CHOICES["channel"], **networks.MODELS}
 _SURVEY: Flags = {
     "missing_dbm": flag(float, "DBM", "the level of a pair that has no reading"),
     "reciprocal": switch("a pair without a reading takes that of the opposite direction"),
@@ -71,26 +52,26 @@ _FORMAT: Flags = {
     "decimal": flag(str, "MARK", "the decimal mark, where the file leaves it unclear"),
     "encoding": flag(str, "NAME", "the text's encoding, if not UTF-8"),
 }
-_SHAPES: Flags = {name: settings for name, settings in (_CELL | _PAIRS).items() if name not in _NETWORK | _PHYSICS}
-_ALL = _NETWORK | _PHYSICS | _SURVEY | _FORMAT | _SHAPES
+_FILE = _NETWORK | _PHYSICS | _SURVEY | _FORMAT
+_RANDOM: Flags = {name: settings for name, settings in networks.ALL.items() if name not in _FILE | _CHANNEL}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     about = "devices or links by coordinates, an RSSI survey, or a matrix of gains; without it, a random network"
     parser.add_argument("file", nargs="?", metavar="FILE", help=about)
     flags.add(parser, "network", _NETWORK | flags.SEED)
-    flags.add(
-        parser, "physics (a file has no defaults; a random network has its paper's)", _PHYSICS | _CHANNEL | _MODEL_FLAGS
-    )
+    flags.add(parser, "physics (a file has no defaults; a random network has its paper's)", _PHYSICS | _CHANNEL)
     flags.add(parser, "surveys and matrices", _SURVEY)
     flags.add(parser, "reading tables", _FORMAT)
-    flags.add(parser, "random networks", _SHAPES)
+    flags.add(parser, "random networks", _RANDOM)
 
 
 def load_site(args: argparse.Namespace) -> "d2d.Site":
-    options = flags.given(args, _ALL) | _channel(args)
+    options = flags.given(args, _FILE)
     if args.file is not None:
-        _refuse(options.keys() & _SHAPES, "a FILE")
+        flags.refuse(flags.given(args, _RANDOM), "a FILE")
+        if (settings := flags.given(args, networks.MODELS)) or args.channel:
+            options["channel"] = networks.channel(args.channel, settings, complete=True)
         for name in options.keys() & _NETWORK:
             if isinstance(options[name], int):
                 raise ValueError(f"beside a FILE, {flags.spelt(name)} takes a table and not a number")
@@ -99,11 +80,8 @@ def load_site(args: argparse.Namespace) -> "d2d.Site":
     for name in options.keys() & _NETWORK:
         if isinstance(options[name], str):
             raise ValueError(f"{name} must be a whole number unless a FILE is given too, got {options[name]!r}")
-    if args.kind == "min-age" or "links" in options:
-        _refuse(options.keys() - _PAIRS - {"channel"}, "random pairs (--links N)")
-        return d2d.Site(d2d.random_pairs(seed=args.seed, **options))
-    _refuse(options.keys() - _CELL - {"channel"}, "a random cell (--devices N)")
-    return d2d.Site(d2d.random_cell(seed=args.seed, **options))
+    flags.refuse(options.keys() - networks.ALL, "a random network; it needs a FILE")
+    return d2d.Site(networks.random_network(args, args.seed))
 
 
 def input_files(args: argparse.Namespace) -> list[str]:
@@ -114,7 +92,7 @@ def _read_file(path: str, options: dict[str, Any]) -> "d2d.Site":
     try:
         return d2d.read_site(path, **options)
     except ValueError as error:
-        raise ValueError(as_flags(str(error), _ALL | _CHANNEL)) from None
+        raise ValueError(as_flags(str(error), _FILE | _CHANNEL)) from None
 
 
 _TEXT = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
@@ -140,23 +118,3 @@ def as_flags(text: str, names: Container[str]) -> str:
         return f"{flags.spelt(name)} {shlex.join(words)}"
 
     return _ARGUMENT.sub(respelt, text)
-
-
-def _channel(args: argparse.Namespace) -> dict[str, Any]:
-    settings = flags.given(args, _MODEL_FLAGS)
-    if args.channel is None:
-        if settings:
-            raise ValueError(f"{flags.spelt(min(settings))} needs --channel power-law or --channel itu1411")
-        return {}
-    if args.channel not in CHANNELS:
-        raise ValueError(f"channel must be power-law or itu1411, got {args.channel!r}; a number is --radio-channel N")
-    model, own = CHANNELS[args.channel]
-    _refuse(settings.keys() - own, f"--channel {args.channel}")
-    if args.file is not None and (needed := next(iter(own))) not in settings:
-        raise ValueError(f"--channel {args.channel} needs {flags.spelt(needed)}")
-    return {"channel": getattr(d2d, model)(**settings)}
-
-
-def _refuse(names: set[str], what: str) -> None:
-    if names:
-        raise ValueError(f"{flags.spelt(min(names))} does not apply to {what}")

@@ -11,27 +11,49 @@ from typing import Any
 import numpy as np
 
 from d2dopt.atomic import write_whole
-from d2dopt.formulations.min_frame.frame import Frame
-from d2dopt.formulations.policy import Policy
-from d2dopt.formulations.schedule import Schedule
 from d2dopt.solvers.result import Result, plain
 
 SUFFIXES = (".json", ".csv")
 
-Saveable = Result[Any] | Schedule | Policy | Frame
-
-_SCHEDULE_COLUMNS = ("sender", "receiver", "sinr_db", "margin_db", "outage")
+_ENDS = ("sender", "receiver")
 
 
-def save(result: Saveable, path: str | os.PathLike[str]) -> None:
-    """Write every field to a ``.json`` file, or one row per link to a ``.csv`` file, by the devices' names.
+def save(result: Any, path: str | os.PathLike[str]) -> None:
+    """Write a result to a ``.json`` file with every field, or to a ``.csv`` file with a row for each link.
 
-    A frame's table has a row for each link in each slot, and one with no slot for each link that cannot be served.
-    A name that a spreadsheet would run as a formula gets a leading apostrophe, which `read_site` takes off again.
+    The table is the solution's own ``table()``, with the devices' names in place of their numbers. A frame has a row
+    for each link in each slot, and one with no slot for each link that cannot be served. An infeasible result has no
+    rows. A name that a spreadsheet would run as a formula gets a leading apostrophe, which `read_site` takes off again.
+
+    An earlier file is replaced whole or not at all. It keeps its permissions, and a symbolic link is written through.
+
+    Parameters
+    ----------
+    result : Result or solution
+        What `solve` returned, or a solution such as a `Schedule`, a `Policy` or a `Frame`.
+    path : str or path
+        The file's name, whose ending chooses the format.
+
+    Raises
+    ------
+    ValueError
+        If the name ends in neither ``.json`` nor ``.csv``.
+    TypeError
+        If `result` is neither a result nor a solution.
+    OSError
+        If the file cannot be written.
+
+    Examples
+    --------
+    >>> import d2dopt as d2d
+    >>> from pathlib import Path
+    >>> d2d.save(d2d.solve(d2d.MaxLinks(d2d.random_cell(50, seed=0))), "schedule.csv")
+    >>> Path("schedule.csv").read_text().splitlines()[0]
+    'sender,receiver,sinr_db,margin_db,outage'
     """
     path = Path(path)
-    if not isinstance(result, (Result, Schedule, Policy, Frame)):
-        raise TypeError(f"result must be a Result, Schedule, Policy or Frame, got {type(result).__name__}")
+    if not isinstance(result, Result) and not (hasattr(result, "table") and hasattr(result, "problem")):
+        raise TypeError(f"result must be a Result or a solution, such as a Schedule, got {type(result).__name__}")
     if path.suffix.lower() not in SUFFIXES:
         raise ValueError(f"path must end in .json or .csv, got {str(path)!r}")
     if path.suffix.lower() == ".json":
@@ -50,28 +72,14 @@ def save_table(headings: Iterable[str], rows: Iterable[Iterable[Any]], path: Pat
     write_whole(path, text.getvalue().encode("utf-8" if text.getvalue().isascii() else "utf-8-sig"))
 
 
-def link_table(result: Saveable) -> tuple[tuple[str, ...], list[tuple[Any, ...]]]:
+def link_table(result: Any) -> tuple[tuple[str, ...], list[tuple[Any, ...]]]:
     """Headings, and a row for each link."""
     solution = result.solution if isinstance(result, Result) else result
     if solution is None:
-        return _SCHEDULE_COLUMNS, []
-    name = solution.problem.network.name
-    if isinstance(solution, Frame):
-        rows = [(slot, *row) for slot, schedule in enumerate(solution.slots) for row in link_table(schedule)[1]]
-        rows += [(None, name(tx), name(rx), None, None, None) for tx, rx in solution.unserved.tolist()]
-        return ("slot", *_SCHEDULE_COLUMNS), rows
-    headings: tuple[str, ...]
-    if isinstance(solution, Policy):
-        headings, links = ("sender", "receiver", "probability", "age", "throughput"), solution.problem.links
-        values = (solution.probabilities, solution.age, solution.throughput)
-    else:
-        headings, links, values = (
-            _SCHEDULE_COLUMNS,
-            solution.links,
-            (solution.sinr_db, solution.margin_db, solution.outage),
-        )
-    numbers = np.column_stack(values).tolist()
-    return headings, [(name(tx), name(rx), *row) for (tx, rx), row in zip(links.tolist(), numbers, strict=True)]
+        return _ENDS, []
+    table = {name: one.tolist() if isinstance(one, np.ndarray) else one for name, one in solution.table().items()}
+    table |= {end: map(solution.problem.network.name, table[end]) for end in _ENDS if end in table}
+    return tuple(table), list(zip(*table.values(), strict=True))
 
 
 def _as_text(cell: Any) -> Any:

@@ -68,6 +68,8 @@ def test_clashing_required_links_are_named(solve):
 
 def test_frames(solve):
     assert solve(f"{SURVEY} --frame --demand 2 --json")["objective"] == 6
+    assert solve(f"{SURVEY.replace('max-links', 'min-frame')} --demand 2 --json")["objective"] == 6
+    assert solve(f"{SURVEY} --frame --json")["unserved"] == [[5, 0]]
     assert "cannot be served: 1 link\n  f -> a is too weak" in solve(f"{SURVEY} --frame --plot a.svg")
 
 
@@ -103,16 +105,17 @@ def test_a_model_proposes_or_starts(solve):
         (f"{SURVEY} --plot a.doc", "--plot must end in"),
         (f"{SURVEY} --required a z", "no device is named 'z'"),
         (f"{SURVEY} --why-off a d", "not a link"),
-        (f"{SURVEY} --frame --method milp", "does not apply to --frame"),
+        (f"{SURVEY} --frame --method milp", "--method must be one of auto, search"),
+        (f"{SURVEY} --frame --explain", "--explain does not apply to --frame"),
         (f"{SURVEY} --demand 2", "needs --frame"),
         (SURVEY.replace("max-links", "min-age"), "share no device"),
         ("max-links --devices -1", "--devices must be at least 0"),
         ("max-links --devices many", "whole number"),
         ("max-links --time-limit nan", "--time-limit must be finite"),
         ("max-links --method best", "--method must be one of"),
-        ("max-links --frame", "needs given links"),
+        ("max-links --devices 9 --frame", "needs given links"),
         ("max-links --sinr 3", "unrecognized"),
-        ("min-age --devices 5", "--devices does not apply"),
+        ("min-age --devices 5", "min-age needs given links"),
     ],
 )
 def test_bad_input_is_one_line(solve, line, message):
@@ -121,6 +124,7 @@ def test_bad_input_is_one_line(solve, line, message):
     assert message in error
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 def test_ctrl_c_exits_cleanly(solve):
     solve("max-links --links 300 --frame --work-limit 0.1")
     timer = threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT))

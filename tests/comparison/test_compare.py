@@ -20,6 +20,7 @@ from d2dopt.cli import main
 from d2dopt.comparison import trial
 
 compare = partial(d2d.compare, workers=0)
+needs_alarms = pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs POSIX signals")
 CELLS = [d2d.MaxLinks(d2d.random_cell(100, seed)) for seed in range(8)]
 PAIRS = [d2d.MinAge(d2d.random_pairs(30, seed)) for seed in range(3)]
 
@@ -70,6 +71,7 @@ def test_failures_are_rows():
     assert d2d.summarise(table)["failed"].tolist() == [2, 2, 2, 0]
 
 
+@needs_alarms
 def test_a_function_that_overruns_is_stopped_or_discounted(monkeypatch):
     monkeypatch.setattr(trial, "_FIRST_CALL_SECONDS", 0)
     handler = signal.getsignal(signal.SIGALRM)
@@ -80,6 +82,7 @@ def test_a_function_that_overruns_is_stopped_or_discounted(monkeypatch):
     assert late["status"].tolist() == ["timeout"]
 
 
+@needs_alarms
 def test_crashes_and_hangs_in_a_worker_are_rows(monkeypatch):
     def deaf(problem):
         signal.signal(signal.SIGALRM, signal.SIG_IGN)  # As in native code, where no handler runs.
@@ -196,7 +199,7 @@ def test_the_command(tmp_path, monkeypatch, capsys):
         "max-links --dataset ages": "holds min-age problems",
         "min-age --dataset ages --links 5": "--links does not apply",
         "min-age --methods greedy": "--methods must be among auto",
-        "min-age --out missing/runs.csv": "--out must be a .csv file in a folder that exists",
+        "min-age --out missing/runs.csv": "there is no folder missing",
     }.items():
         assert main(["compare", *wrong.split()]) == 2
         assert message in capsys.readouterr().err

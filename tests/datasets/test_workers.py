@@ -4,6 +4,7 @@ import multiprocessing
 import os
 import subprocess
 import sys
+import threading
 import time
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from functools import partial
@@ -12,6 +13,7 @@ import psutil
 import pyarrow.parquet as pq
 import pytest
 from dask_cluster import dask_cluster
+from distributed import Client
 
 import d2dopt as d2d
 from d2dopt import datasets
@@ -76,6 +78,34 @@ def test_a_dask_cluster_generates_and_compares(tmp_path, expected):
         table = d2d.compare(dataset.first(3), {"exact": "auto", "none": lambda problem: []}, scheduler=address)
     assert rows(dataset.path) == expected
     assert table["ratio"].tolist() == [1, 0] * 3
+
+
+def test_a_cluster_that_closes_is_named_and_the_run_can_be_resumed(tmp_path):
+    def generator(rng, instance):
+        if instance == 5:
+            (tmp_path / "reached").touch()
+            time.sleep(600)
+        return d2d.MaxLinks(d2d.random_cell(9, rng))
+
+    def close_when_reached():
+        while not (tmp_path / "reached").exists():
+            time.sleep(0.05)
+        client.close()
+
+    with dask_cluster(tmp_path) as address, Client(address, set_as_default=False) as client:
+        threading.Thread(target=close_when_reached, daemon=True).start()
+        with pytest.raises(ConnectionError, match="cluster or its client has closed"):
+            generate(generator, tmp_path / "set", method="greedy", scheduler=client)
+        with pytest.raises(ConnectionError, match="cluster or its client has closed"):
+            d2d.compare([d2d.MaxLinks(d2d.random_cell(9, 0))], "greedy", scheduler=client)
+    assert len(generate(generator, tmp_path / "set", method="greedy", count=5, workers=0)) == 5
+
+
+def test_workers_that_use_milp_leave_nothing_to_clean_up(tmp_path):
+    script = (
+        f"import d2dopt; d2dopt.datasets.generate('max-links', {str(tmp_path)!r}, count=2, method='milp', workers=1)"
+    )
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stderr == ""
 
 
 def test_a_killed_run_resumes_and_a_second_writer_is_refused(tmp_path):
