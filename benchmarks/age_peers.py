@@ -9,24 +9,24 @@ from scipy.optimize import brentq, minimize, minimize_scalar
 
 def _coupling(gain: np.ndarray, noise: float) -> tuple[np.ndarray, np.ndarray]:
     signal = gain.diagonal()
-    harm = gain / (gain + signal[:, None])
-    np.fill_diagonal(harm, 0)
-    return harm, np.exp(-noise / signal)
+    outage = gain / (gain + signal[:, None])
+    np.fill_diagonal(outage, 0)
+    return outage, np.exp(-noise / signal)
 
 
 def lbfgs(gain: np.ndarray, noise: float) -> float:
     """The least mean age with full buffers, by L-BFGS-B on its logarithm over the logarithms of the probabilities."""
-    harm, clear = _coupling(gain, noise)
-    scratch = np.empty_like(harm)
+    outage, solo = _coupling(gain, noise)
+    scratch = np.empty_like(outage)
 
     def value_and_slope(log_p: np.ndarray) -> tuple[float, np.ndarray]:
         p = np.exp(log_p)
-        np.subtract(1, np.multiply(harm, p, out=scratch), out=scratch)
-        ages = 1 / (clear * p * scratch.prod(axis=1))
+        np.subtract(1, np.multiply(outage, p, out=scratch), out=scratch)
+        ages = 1 / (solo * p * scratch.prod(axis=1))
         shares = ages / ages.sum()
-        return np.log(ages.mean()), p * (shares @ np.divide(harm, scratch, out=scratch)) - shares
+        return np.log(ages.mean()), p * (shares @ np.divide(outage, scratch, out=scratch)) - shares
 
-    start = -np.log(np.maximum(1 + harm.sum(axis=0), 2))
+    start = -np.log(np.maximum(1 + outage.sum(axis=0), 2))
     settings = {"ftol": 1e-9, "gtol": 1e-12}
     best = minimize(
         value_and_slope, start, method="L-BFGS-B", jac=True, bounds=[(-20, 0)] * len(gain), options=settings
@@ -36,11 +36,11 @@ def lbfgs(gain: np.ndarray, noise: float) -> float:
 
 def sweeps(gain: np.ndarray, noise: float, age_weight: float, count: int = 20) -> float:
     """The objective after the paper's sweeps from the best common probability, each link by Brent's root-finder."""
-    harm, clear = _coupling(gain, noise)
-    links, by_sender = len(gain), harm.T.copy()
+    outage, solo = _coupling(gain, noise)
+    links, by_sender = len(gain), outage.T.copy()
 
     def objective(p: np.ndarray) -> float:
-        throughput = p * clear * (1 - harm * p).prod(axis=1)
+        throughput = p * solo * (1 - outage * p).prod(axis=1)
         return age_weight * np.mean(1 / throughput) + (1 - age_weight) / throughput.mean()
 
     def slope(x: float, own: float, others: np.ndarray, column: np.ndarray, total: float, change: float) -> float:
@@ -49,7 +49,7 @@ def sweeps(gain: np.ndarray, noise: float, age_weight: float, count: int = 20) -
         )
 
     p = np.full(links, minimize_scalar(lambda x: np.log(objective(np.full(links, x))), bounds=(1e-4, 1)).x)
-    success = clear * (1 - harm * p).prod(axis=1)
+    success = solo * (1 - outage * p).prod(axis=1)
     for _ in range(count):
         for j, column in enumerate(by_sender):
             success /= 1 - column * p[j]
@@ -63,8 +63,8 @@ def sweeps(gain: np.ndarray, noise: float, age_weight: float, count: int = 20) -
 
 def simulated_age(gain: np.ndarray, noise: float, p: np.ndarray, arrival_rate: float, slots: int) -> float:
     """The mean age, one slot at a time, with the fading integrated out."""
-    harm, clear = _coupling(gain, noise)
-    rng, unharmed, links = np.random.default_rng(0), 1 - harm, len(p)
+    outage, solo = _coupling(gain, noise)
+    rng, spared, links = np.random.default_rng(0), 1 - outage, len(p)
     arrived, received = np.zeros(links), np.full(links, -1.0)  # When the newest such packet was born.
     total = 0.0
     for slot in range(slots):
@@ -72,6 +72,6 @@ def simulated_age(gain: np.ndarray, noise: float, p: np.ndarray, arrival_rate: f
         arrived[arrival < arrival_rate] = slot
         total += slot - received.sum() / links
         on = np.flatnonzero((arrived > received) & (luck < p))
-        heard = on[luck[on] < p[on] * clear[on] * unharmed[on[:, None], on].prod(axis=1)]
+        heard = on[luck[on] < p[on] * solo[on] * spared[on[:, None], on].prod(axis=1)]
         received[heard] = arrived[heard]
     return total / slots

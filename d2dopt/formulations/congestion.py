@@ -42,10 +42,11 @@ class Congestion:
         Links that would get through are peeled off until none is left that would. Any cycle of jammers remains.
         """
         rate = self.problem.arrival_rate
-        least_escape, stuck = min(rate, _ENOUGH_ESCAPE) * (1 - rate), np.where(among, probabilities, 0.0)
+        least_escape = rate / np.maximum(self.problem.solo_success, rate / _ENOUGH_ESCAPE) * (1 - rate)
+        stuck = np.where(among, probabilities, 0.0)
         while visited := np.count_nonzero(stuck):
-            _peel(self.field.harm, self.field.columns, least_escape, stuck)
-            if not self.spend(visited * self.field.harm.shape[1]) or np.count_nonzero(stuck) == visited:
+            _peel(self.field.outage, self.field.columns, least_escape, stuck)
+            if not self.spend(visited * self.field.outage.shape[1]) or np.count_nonzero(stuck) == visited:
                 break
         return stuck > 0
 
@@ -55,23 +56,23 @@ class Congestion:
         It is infinite if the mean-field model, which is cheaper and more hopeful, cannot reach `to_beat`.
         """
         if self.problem.arrival_rate == 1:
-            self.spend(self.field.harm.size)
+            self.spend(self.field.outage.size)
             return self.objective_at(probabilities, success_at(self.field, probabilities))
-        success = self.problem.clear
+        success = self.problem.solo_success
         for _ in range(_HOPEFUL_PASSES if to_beat < math.inf else 0):
             success = success_at(self.field, activity_at(probabilities, self.problem.idle_slots, success))
-            if not self.spend(self.field.harm.size) or self.objective_at(probabilities, success) >= to_beat:
+            if not self.spend(self.field.outage.size) or self.objective_at(probabilities, success) >= to_beat:
                 return math.inf
-        field, returned = self.field._replace(harm=self.problem.harm.kept.rough), self.problem.harm.rough_returned
+        field, reverse = self.field._replace(outage=self.problem.outage.kept.rough), self.problem.outage.rough_reverse
         refill = np.float32(1 / self.problem.idle_slots)
         sending, success = probabilities.astype(np.float32), np.zeros(len(probabilities))
         for higher, their_success in self._seen:  # Sending less only helps the others, which gives a head start.
             if (higher >= probabilities).all():
                 np.maximum(success, their_success, out=success)
         self._seen.append((probabilities, success))
-        for _ in range(0, _MOST_PASSES, chunk := min(_MOST_PASSES, max(1, _CHUNK_ENTRIES // returned.size))):
-            needed = _settle_pairs(*field, returned, sending, refill, success, chunk)
-            if not self.spend(2 * (needed or chunk) * returned.size) or needed:
+        for _ in range(0, _MOST_PASSES, chunk := min(_MOST_PASSES, max(1, _CHUNK_ENTRIES // reverse.size))):
+            needed = _settle_pairs(*field, reverse, sending, refill, success, chunk)
+            if not self.spend(2 * (needed or chunk) * reverse.size) or needed:
                 break
         return self.objective_at(probabilities, success)
 
@@ -91,7 +92,7 @@ class Congestion:
         # Congestion ends at a cliff, so the only reason to stop is a cap that loses even without interference.
         while cap > lowest and self.spend(0):
             lower = under_cap(probabilities, cap := max(cap / CAP_STEP, lowest), floor)
-            if self.objective_at(lower, self.problem.clear) >= least:
+            if self.objective_at(lower, self.problem.solo_success) >= least:
                 break
             if (value := self.objective(lower, least)) < least:
                 best, least = cap, value
@@ -103,50 +104,50 @@ def under_cap(probabilities: np.ndarray, cap: float, floor: np.ndarray) -> np.nd
 
 
 @kernel
-def _peel(harm: np.ndarray, columns: np.ndarray | None, least_escape: float, stuck: np.ndarray) -> None:
+def _peel(outage: np.ndarray, columns: np.ndarray | None, least_escape: np.ndarray, stuck: np.ndarray) -> None:
     """Zero the probability of each link that escapes the rest. Going both ways unravels a chain in one call."""
-    for step in range(2 * len(harm)):
-        i = min(step, 2 * len(harm) - 1 - step)
+    for step in range(2 * len(outage)):
+        i = min(step, 2 * len(outage) - 1 - step)
         if stuck[i] > 0:
             escape = 1.0
-            for k in range(harm.shape[1]):
-                escape *= 1 - harm[i, k] * stuck[k if columns is None else columns[i, k]]
-            if escape >= least_escape:
+            for k in range(outage.shape[1]):
+                escape *= 1 - outage[i, k] * stuck[k if columns is None else columns[i, k]]
+            if escape >= least_escape[i]:
                 stuck[i] = 0.0
 
 
 @kernel
 def _settle_pairs(
-    harm: np.ndarray, columns: np.ndarray | None, far: np.ndarray | None, clear: np.ndarray, returned: np.ndarray,
+    outage: np.ndarray, columns: np.ndarray | None, far: np.ndarray | None, solo: np.ndarray, reverse: np.ndarray,
     probabilities: np.ndarray, refill: np.float32, success: np.ndarray, passes: int,
 ) -> int:  # fmt: skip
     """Raise each link's `success` while it holds a packet. Returns the passes needed, or 0 if more are.
 
     Each interferer's buffer is a chain of two states, which fills at the rate `refill` and empties at its `service`
-    rate. `returned` is the harm in the opposite direction to `harm`.
+    rate. `reverse` is the outage in the opposite direction.
     """
-    one, service, empty = np.float32(1), np.empty(len(harm), np.float32), np.empty(harm.shape[1], np.float32)
-    for i in range(len(harm)):
+    one, service, empty = np.float32(1), np.empty(len(outage), np.float32), np.empty(outage.shape[1], np.float32)
+    for i in range(len(outage)):
         service[i] = probabilities[i] * success[i]
     for done in range(passes):
         moving, background = False, 0.0
         if far is not None:
-            for j in range(len(harm)):
+            for j in range(len(outage)):
                 background += far[1, j] * probabilities[j] * refill / (refill + service[j])
-        for i in range(len(harm)):
+        for i in range(len(outage)):
             own, spared = probabilities[i], one
             usual = own * refill / (refill + service[i])
-            for k in range(harm.shape[1]):
+            for k in range(outage.shape[1]):
                 # While i holds a packet it sends more than usual, so that j empties more slowly.
                 j = k if columns is None else columns[i, k]
-                emptying = service[j] * (one - returned[i, k] * own)
-                empty[k] = emptying / (emptying + refill * (one - returned[i, k] * usual))
-                spared *= one - harm[i, k] * probabilities[j] * (one - empty[k])
-            alone = clear[i] * (1.0 if far is None else math.exp(-far[0, i] * background))
+                emptying = service[j] * (one - reverse[i, k] * own)
+                empty[k] = emptying / (emptying + refill * (one - reverse[i, k] * usual))
+                spared *= one - outage[i, k] * probabilities[j] * (one - empty[k])
+            alone = solo[i] * (1.0 if far is None else math.exp(-far[0, i] * background))
             averaged, spared = np.float32(own * alone * spared), one
-            for k in range(harm.shape[1]):
+            for k in range(outage.shape[1]):
                 # Link i must wait out j's bursts, so it gains less from j's empty slots than their share suggests.
-                hit, full = harm[i, k] * probabilities[k if columns is None else columns[i, k]], one - empty[k]
+                hit, full = outage[i, k] * probabilities[k if columns is None else columns[i, k]], one - empty[k]
                 mixing = refill * (one - hit * full) + full * averaged * (one - hit)
                 spared *= one - hit + hit * empty[k] * mixing / (mixing + full * full * averaged * hit)
             moving |= alone * spared > (1 + _TOL) * success[i]

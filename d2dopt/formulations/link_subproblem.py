@@ -23,11 +23,11 @@ class LinkTerms(NamedTuple):
 
     @classmethod
     def of(cls, problem: MinAge, probabilities: np.ndarray, success: np.ndarray, link: int) -> "LinkTerms":
-        harm, now, throughput = problem.harm.by_sender[link], probabilities[link], probabilities * success
-        change = -throughput * harm / (1 - harm * now)  # Of each link's throughput, per unit of p.
+        outage, now, throughput = problem.outage.by_sender[link], probabilities[link], probabilities * success
+        change = -throughput * outage / (1 - outage * now)  # Of each link's throughput, per unit of p.
         change[link] = success[link]
         mean = problem.weight @ throughput
-        cost, slope = np.zeros((2, len(harm) + 1))
+        cost, slope = np.zeros((2, len(outage) + 1))
         if problem.age_weight > 0:
             cost[:-1], slope[:-1] = problem.age_weight * problem.weight / throughput, change / throughput
         cost[-1], slope[-1] = (1 - problem.age_weight) / mean, problem.weight @ change / mean

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from d2dopt.compiled import kernel
-from d2dopt.formulations.harm import Blocks
 from d2dopt.formulations.min_age import MinAge
+from d2dopt.formulations.outage import Blocks
 
 _CHUNK_ENTRIES = 1 << 27
 _MOST_PASSES = 200_000
@@ -17,28 +17,28 @@ _SCAN_TOL = 1e-9
 
 
 class Field(NamedTuple):
-    """Who harms whom: exactly, or for a large network as a model that is fitted to exact scans.
+    """Who disturbs whom: exactly, or for a large network as a model that is fitted to exact scans.
 
-    In the model ``harm[i, k]`` comes from link ``columns[i, k]``, and all other links together multiply link ``i``'s
+    In the model ``outage[i, k]`` comes from link ``columns[i, k]``, and all other links together multiply link ``i``'s
     success by ``exp(-far[0, i] * (far[1] @ activity))``.
     """
 
-    harm: np.ndarray
+    outage: np.ndarray
     columns: np.ndarray | None
     far: np.ndarray | None
-    clear: np.ndarray
+    solo_success: np.ndarray
 
 
 def dense_field(problem: MinAge) -> Field:
-    return Field(problem.harm.matrix, None, None, problem.clear)
+    return Field(problem.outage.matrix, None, None, problem.solo_success)
 
 
 def near_field(problem: MinAge) -> Field:
     """The exact field, or for a large network that of the neighbours alone."""
-    harm = problem.harm
-    if not harm.large:
+    outage = problem.outage
+    if not outage.large:
         return dense_field(problem)
-    return Field(harm.kept.exact, harm.neighbours, np.zeros((2, len(problem.links))), problem.clear)
+    return Field(outage.kept.exact, outage.neighbours, np.zeros((2, len(problem.links))), problem.solo_success)
 
 
 def fitted_field(problem: MinAge, activity: np.ndarray, success: np.ndarray) -> Field:
@@ -56,8 +56,8 @@ def sampled_field(problem: MinAge) -> Field:
     """The exact field, or for a large network a first model, in which far links do to all what they do to a few."""
     field = near_field(problem)
     if field.far is not None:
-        links, rows = problem.harm.sample()
-        field.far[0], field.far[1] = max(0.0, rows.sum() - field.harm[links].sum()) / rows.size, 1.0
+        links, rows = problem.outage.sample()
+        field.far[0], field.far[1] = max(0.0, rows.sum() - field.outage[links].sum()) / rows.size, 1.0
     return field
 
 
@@ -68,7 +68,7 @@ def activity_at(probabilities: np.ndarray, idle_slots: float, success: np.ndarra
 
 def success_at(field: Field, activity: np.ndarray) -> np.ndarray:
     """Each link's chance of success per attempt (mu), given all activities."""
-    success = np.empty(len(field.harm))
+    success = np.empty(len(field.outage))
     _write_success(*field, activity, success)
     return success
 
@@ -79,16 +79,16 @@ def scanned_success(problem: MinAge, activity: np.ndarray, threads: int) -> np.n
 
     def visit(blocks: Blocks) -> None:
         for first, block in blocks:
-            _write_success(block, None, None, problem.clear[first:], activity, success[first:])
+            _write_success(block, None, None, problem.solo_success[first:], activity, success[first:])
 
-    list(problem.harm.scan(visit, threads))
+    list(problem.outage.scan(visit, threads))
     return success
 
 
 def congested_success(problem: MinAge, probabilities: np.ndarray, threads: int) -> np.ndarray:
     """Success at the fixed point that is reached from full buffers."""
     idle_slots = problem.idle_slots
-    if not problem.harm.large:
+    if not problem.outage.large:
         return settled_success(near_field(problem), probabilities, idle_slots)
     activity = probabilities
     for _ in range(_MOST_SCANS):
@@ -105,7 +105,7 @@ def settled_success(field: Field, probabilities: np.ndarray, idle_slots: float) 
     if idle_slots == 0:
         return success_at(field, probabilities)
     success, activity = np.empty(len(probabilities)), probabilities.copy()
-    passes = min(_MOST_PASSES, max(1, _CHUNK_ENTRIES // field.harm.size))
+    passes = min(_MOST_PASSES, max(1, _CHUNK_ENTRIES // field.outage.size))
     for _ in range(0, _MOST_PASSES, passes):
         if _settle(*field, probabilities, idle_slots, success, activity, passes):
             break
@@ -114,10 +114,10 @@ def settled_success(field: Field, probabilities: np.ndarray, idle_slots: float) 
 
 @kernel
 def _write_success(
-    harm: np.ndarray,
+    outage: np.ndarray,
     columns: np.ndarray | None,
     far: np.ndarray | None,
-    clear: np.ndarray,
+    solo: np.ndarray,
     activity: np.ndarray,
     success: np.ndarray,
 ) -> None:
@@ -125,19 +125,19 @@ def _write_success(
     if far is not None:
         for j in range(len(activity)):
             background += far[1, j] * activity[j]
-    for i in range(len(harm)):
+    for i in range(len(outage)):
         spared = 1.0 if far is None else math.exp(-far[0, i] * background)
-        for k in range(harm.shape[1]):
-            spared *= 1 - harm[i, k] * activity[k if columns is None else columns[i, k]]
-        success[i] = clear[i] * spared
+        for k in range(outage.shape[1]):
+            spared *= 1 - outage[i, k] * activity[k if columns is None else columns[i, k]]
+        success[i] = solo[i] * spared
 
 
 @kernel
 def _settle(
-    harm: np.ndarray,
+    outage: np.ndarray,
     columns: np.ndarray | None,
     far: np.ndarray | None,
-    clear: np.ndarray,
+    solo: np.ndarray,
     probabilities: np.ndarray,
     idle_slots: float,
     success: np.ndarray,
@@ -146,9 +146,9 @@ def _settle(
 ) -> bool:
     """Update `success` and `activity` in turn. Whether they stopped moving."""
     for _ in range(passes):
-        _write_success(harm, columns, far, clear, activity, success)
+        _write_success(outage, columns, far, solo, activity, success)
         moving = False
-        for i in range(len(harm)):
+        for i in range(len(outage)):
             settled = probabilities[i] / (1 + idle_slots * probabilities[i] * success[i])
             moving |= activity[i] - settled > _TOL * settled
             activity[i] = settled

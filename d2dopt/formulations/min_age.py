@@ -9,27 +9,67 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from d2dopt import checks
-from d2dopt.formulations.harm import Harm
+from d2dopt.formulations.outage import PairwiseOutage
 from d2dopt.radio.network import Network
 
-MAX_LINKS = 250_000
+MAX_AGE_LINKS = 250_000
 
 # Below these, ages and their squares would leave the range of a float.
-_LEAST_CLEAR = 1e-60
+_LEAST_SOLO_SUCCESS = 1e-60
 _LEAST_ARRIVAL_RATE = 1e-9
 
 
 @dataclass(frozen=True, eq=False)
 class MinAge:
-    """Minimise ``age_weight * mean(age) + (1 - age_weight) / mean(throughput)`` over access probabilities.
+    """The problem of choosing each link's probability of sending, so that every receiver's data stays fresh.
 
-    In each slot a fresh packet reaches each sender with probability `arrival_rate` (the paper's xi) and replaces any
-    that waits. A sender that holds a packet transmits with its own probability, and succeeds if its SINR under
-    Rayleigh fading reaches `sinr_db`. Ages are in slots and throughputs in packets per slot. `age_weight` is the
-    paper's lambda.
+    In each slot a new packet reaches each sender with probability `arrival_rate`, and replaces any that waits. A sender
+    that holds a packet transmits with its own probability ``p``. It succeeds if its SINR, under Rayleigh fading that is
+    drawn afresh in every slot, reaches `sinr_db`. A link's age is the number of slots since the newest packet at its
+    receiver was generated. With ``mu`` its chance of success per attempt, the problem is to minimise::
 
-    `sinr_db` and `weights` are scalars or one value per link. The weights make both means weighted means. A base
-    station interferes in every slot.
+        age_weight * mean(age) + (1 - age_weight) / mean(throughput)
+        age = 1 / throughput = 1 / arrival_rate - 1 + 1 / (p * mu)
+
+    That age is exact at arrival rate 1, and a mean-field estimate below it. `solve` returns a `Policy`.
+
+    Parameters
+    ----------
+    network : Network
+        A network of ``N`` given links that share no device, at most 250,000. Base stations interfere in every slot.
+    arrival_rate : float
+        The chance of a new packet at each sender in each slot, from 1e-9 to 1.
+    age_weight : float
+        From 0, which maximises the mean throughput alone, to 1, which minimises the mean age alone.
+    sinr_db : float or array_like, shape (N,)
+        The SINR that a packet needs, in dB.
+    weights : array_like, shape (N,), optional
+        Each link's importance, zero or more, which makes both means weighted means. By default all are equal.
+
+    Attributes
+    ----------
+    links : ndarray, shape (N, 2)
+        The network's (sender, receiver) rows, in its order.
+    weight : ndarray, shape (N,)
+        The weights, scaled to sum to 1.
+    solo_success : ndarray, shape (N,)
+        Each link's chance of success per attempt while all other links are silent.
+    outage : PairwiseOutage
+        ``outage.matrix[i, j]`` is the chance that link ``j``'s sender alone puts link ``i``'s receiver in outage.
+
+    Raises
+    ------
+    ValueError
+        If the network has no given links, links that share a device, cellular users or fast fading of its own; if a
+        link whose age counts is too weak ever to deliver; or if a value is out of range.
+
+    Examples
+    --------
+    >>> import d2dopt as d2d
+    >>> problem = d2d.MinAge(d2d.random_pairs(20, seed=0))
+    >>> result = d2d.solve(problem)
+    >>> print(result.status, round(result.solution.mean_age, 2))
+    optimal 1.97
     """
 
     network: Network
@@ -38,10 +78,10 @@ class MinAge:
     sinr_db: ArrayLike = 0.0
     weights: ArrayLike | None = field(default=None, repr=False)
 
-    links: np.ndarray = field(init=False, repr=False)  # The network's (sender, receiver) rows, in its order.
-    weight: np.ndarray = field(init=False, repr=False)  # The weights, scaled to sum to 1.
-    clear: np.ndarray = field(init=False, repr=False)  # Each link's chance of success with all others silent (rho).
-    harm: Harm = field(init=False, repr=False)
+    links: np.ndarray = field(init=False, repr=False)
+    weight: np.ndarray = field(init=False, repr=False)
+    solo_success: np.ndarray = field(init=False, repr=False)
+    outage: PairwiseOutage = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
         network, links = self.network, _given_links(self.network)
@@ -49,24 +89,40 @@ class MinAge:
         threshold = checks.one_each("sinr_db", checks.from_decibels("sinr_db", self.sinr_db), len(links), "link")
         sensitivity = threshold / np.maximum(network.signal_w(links), 1e-100)
         receivers = links[:, 1]
-        clear = np.exp(-sensitivity * network.noise_w[receivers])
-        clear /= (1 + sensitivity[:, None] * network.cellular.at_devices_w[receivers]).prod(axis=1)  # Each fades alone.
-        weight = _shares(self.weights, len(links))
-        vars(self).update(links=links, weight=weight, clear=clear, harm=Harm(network, links, sensitivity))
+        always_on = sensitivity[:, None] * network.cellular.at_devices_w[receivers]  # Each sender fades on its own.
+        solo = np.exp(-sensitivity * network.noise_w[receivers]) / (1 + always_on).prod(axis=1)
+        outage = PairwiseOutage(network, links, sensitivity)
+        vars(self).update(links=links, weight=_shares(self.weights, len(links)), solo_success=solo, outage=outage)
         self._require_delivery()
 
     @property
     def idle_slots(self) -> float:
-        """The mean number of slots for which a buffer stays empty after a delivery (q)."""
+        """The mean number of slots for which a buffer stays empty after a delivery: ``1 / arrival_rate - 1``."""
         return (1 - self.arrival_rate) / self.arrival_rate
 
     @cached_property
-    def useful(self) -> np.ndarray:
-        """Whether each link's deliveries can improve the objective. The others do best to stay silent."""
-        return (self.weight > 0) & (self.clear >= _LEAST_CLEAR)
+    def contributing(self) -> np.ndarray:
+        """Whether each link's deliveries can improve the objective, shape (N,). The others do best to stay silent."""
+        return (self.weight > 0) & (self.solo_success >= _LEAST_SOLO_SUCCESS)
 
     def at(self, *, arrival_rate: float | None = None, age_weight: float | None = None) -> "MinAge":
-        """The same problem at another arrival rate or age weight. The two share their harm matrix."""
+        """The same problem at another arrival rate or age weight, which reuses the work already done on the gains.
+
+        Parameters
+        ----------
+        arrival_rate, age_weight : float, optional
+            The new values. One that is left out stays as it is.
+
+        Returns
+        -------
+        MinAge
+
+        Examples
+        --------
+        >>> import d2dopt as d2d
+        >>> d2d.MinAge(d2d.random_pairs(5, seed=0)).at(arrival_rate=0.25).idle_slots
+        3.0
+        """
         other = copy.copy(self)
         other._set_rates(
             self.arrival_rate if arrival_rate is None else arrival_rate,
@@ -75,19 +131,18 @@ class MinAge:
         other._require_delivery()
         return other
 
-    def without_useless_links(self) -> "MinAge":
-        """The problem of the `useful` links while the others are silent, with the same objective."""
-        kept, other = self.useful, copy.copy(self)
-        harm = Harm(self.network, self.links[kept], self.harm.sensitivity[kept])
-        vars(other).update(
-            links=harm.links, weight=self.weight[kept], clear=self.clear[kept], useful=kept[kept], harm=harm
-        )
+    def of_contributing_links(self) -> "MinAge":
+        """The problem of the `contributing` links while the others are silent, with the same objective."""
+        kept, other = self.contributing, copy.copy(self)
+        outage = PairwiseOutage(self.network, self.links[kept], self.outage.sensitivity[kept])
+        vars(other).update(links=outage.links, outage=outage, contributing=kept[kept])
+        vars(other).update(weight=self.weight[kept], solo_success=self.solo_success[kept])
         return other
 
     @property
     def solo_throughput(self) -> np.ndarray:
-        """Each link's deliveries per slot if it sent every packet at once and all others were silent, as ``(N,)``."""
-        return self.clear / (1 + self.idle_slots * self.clear)
+        """Each link's deliveries per slot if it sent whenever it could and all others were silent, shape (N,)."""
+        return self.solo_success / (1 + self.idle_slots * self.solo_success)
 
     def per_link(self, name: str, values: np.ndarray) -> np.ndarray:
         """`values` as ``(N,)``, from a scalar, ``(N,)`` or a column ``(N, 1)``. An error calls them `name`."""
@@ -95,12 +150,34 @@ class MinAge:
         return checks.one_each(name, values[:, 0] if column else values, len(self.links), "link")
 
     def mean(self, values: np.ndarray) -> float:
-        """The weighted mean over links. A link of weight zero counts for nothing, even at an infinite age."""
+        """The weighted mean over links. A link of weight zero counts for nothing, even at an infinite age.
+
+        Parameters
+        ----------
+        values : ndarray, shape (N,)
+            One value per link.
+
+        Returns
+        -------
+        float
+        """
         counted = slice(None) if self.weights is None else self.weight > 0
         return float(self.weight[counted] @ values[counted])
 
     def objective_at(self, throughput: np.ndarray, age: np.ndarray | None = None) -> float:
-        """The objective at these throughputs and ages. In the model, a link's age is one over its throughput."""
+        """The objective at the given throughputs and ages, such as those that a simulation measured.
+
+        Parameters
+        ----------
+        throughput : ndarray, shape (N,)
+            Each link's deliveries per slot.
+        age : ndarray, shape (N,), optional
+            Each link's mean age in slots. By default it is one over the throughput, as in the model.
+
+        Returns
+        -------
+        float
+        """
         value = 0.0
         if self.age_weight > 0:
             with np.errstate(divide="ignore", over="ignore"):
@@ -117,10 +194,10 @@ class MinAge:
         )
 
     def _require_delivery(self) -> None:
-        if self.useful.all():
+        if self.contributing.all():
             return
-        hopeless = np.flatnonzero((self.weight > 0) & ~self.useful)
-        if len(hopeless) and (self.age_weight > 0 or not self.useful.any()):
+        hopeless = np.flatnonzero((self.weight > 0) & ~self.contributing)
+        if len(hopeless) and (self.age_weight > 0 or not self.contributing.any()):
             others = f", and so are {len(hopeless) - 1} more" if len(hopeless) > 1 else ""
             raise ValueError(
                 f"link {hopeless[0]} ({self.network.link_name(self.links[hopeless[0]])}) is too weak ever to deliver "
@@ -132,7 +209,7 @@ def _given_links(network: Network) -> np.ndarray:
     links = checks.instance("network", network, Network).links
     if links is None:
         raise ValueError("MinAge needs given links: build the network from pairs, or pass links=")
-    checks.whole("the number of links", len(links), at_least=1, at_most=MAX_LINKS)
+    checks.whole("the number of links", len(links), at_least=1, at_most=MAX_AGE_LINKS)
     uses = np.bincount(links.ravel())
     if uses.max() > 1:
         shared = int(uses.argmax())

@@ -17,11 +17,40 @@ _COLLAPSE_FACTOR = 1.5  # How much a common cap on the probabilities must gain f
 
 @dataclass(frozen=True, eq=False, init=False)
 class Policy:
-    """Each link's probability of transmitting in a slot in which it holds a packet, and what follows from them.
+    """Each link's probability of sending while it holds a packet, and the ages and throughputs that follow.
 
-    ``Policy(problem, probabilities)`` evaluates any policy: one probability for all links, or one each. At arrival
-    rate 1 the figures are exact. Below it they are the mean-field model's, at the congested fixed point: the one that
-    is reached from full buffers. Each is computed when first read; `threads` share that work on a large network.
+    `solve` returns one for a `MinAge` problem, and you can build one to evaluate any probabilities as they are. With
+    ``H`` the problem's ``outage.matrix`` and ``q`` its `idle_slots`, the figures solve::
+
+        success[i] = solo_success[i] * prod_j (1 - H[i, j] * activity[j])
+        activity = probabilities / (1 + q * probabilities * success)
+
+    At arrival rate 1 they are exact. Below it they are mean-field estimates, for a network that starts with full
+    buffers; check `collapse_risk`, or `simulate`. Each figure is computed when it is first read.
+
+    Parameters
+    ----------
+    problem : MinAge
+        The problem, of ``N`` links.
+    probabilities : float or array_like, shape (N,) or (N, 1)
+        One probability for all links, or one each, between 0 and 1. A boolean mask or a torch tensor will do.
+    threads : int
+        How many cores may share the evaluation of a network of over 5,000 links.
+
+    Raises
+    ------
+    ValueError
+        If the probabilities have another shape, or are not between 0 and 1.
+
+    Examples
+    --------
+    Each of these two links breaks the other half the time, so it delivers 1/2 * 3/4 packets a slot.
+
+    >>> import d2dopt as d2d
+    >>> network = d2d.Network.from_link_gains([[1, 1], [1, 1]], power_dbm=0, noise_dbm=-200)
+    >>> policy = d2d.Policy(d2d.MinAge(network), 0.5)
+    >>> print(policy.throughput, round(policy.mean_age, 3))
+    [0.375 0.375] 2.667
     """
 
     problem: MinAge = field(repr=False)
@@ -40,35 +69,38 @@ class Policy:
 
     @cached_property
     def success(self) -> np.ndarray:
-        """Each link's chance that a transmission is received (the paper's mu)."""
+        """Each link's chance that a transmission is received, shape (N,)."""
         return congested_success(self.problem, self.probabilities, self.threads)
 
     @property
     def activity(self) -> np.ndarray:
-        """The share of slots in which each link transmits."""
+        """The share of slots in which each link transmits, shape (N,)."""
         return activity_at(self.probabilities, self.problem.idle_slots, self.success)
 
     @property
     def throughput(self) -> np.ndarray:
-        """Each link's deliveries per slot."""
+        """Each link's deliveries per slot, shape (N,)."""
         return self.activity * self.success
 
     @property
     def age(self) -> np.ndarray:
-        """Each link's mean age in slots. It is infinite for a link that never transmits."""
+        """Each link's mean age in slots, shape (N,). It is infinite for a link that never transmits."""
         with np.errstate(divide="ignore", over="ignore"):
             return 1 / self.throughput
 
     @property
     def mean_age(self) -> float:
+        """The weighted mean of the ages, in slots."""
         return self.problem.mean(self.age)
 
     @property
     def mean_throughput(self) -> float:
+        """The weighted mean of the throughputs, in deliveries per slot."""
         return self.problem.mean(self.throughput)
 
     @property
     def objective(self) -> float:
+        """``age_weight * mean_age + (1 - age_weight) / mean_throughput``, in slots. Less is better."""
         return self.problem.objective_at(self.throughput)
 
     @cached_property
@@ -87,13 +119,13 @@ class Policy:
     def congestion(self) -> Congestion:
         """The model behind `collapse_risk`, which `solve` also uses to repair a policy."""
         problem = self.problem
-        field = fitted_field(problem, self.activity, self.success) if problem.harm.large else near_field(problem)
+        field = fitted_field(problem, self.activity, self.success) if problem.outage.large else near_field(problem)
         return Congestion(problem, field)
 
     @cached_property
     def gradient(self) -> np.ndarray:
-        """The derivative of the objective with respect to each probability. The objective must be finite."""
-        problem, harm, throughput = self.problem, self.problem.harm.matrix, self.throughput
+        """The derivative of the objective, which must be finite, with respect to each probability, shape (N,)."""
+        problem, outage, throughput = self.problem, self.problem.outage.matrix, self.throughput
         if not np.isfinite(self.objective):
             raise ValueError("the gradient needs a finite objective, but a link that counts never delivers")
         # The derivative of the objective with respect to each link's throughput, the others' held still.
@@ -103,7 +135,7 @@ class Policy:
             age = np.where(problem.weight > 0, self.age, 0.0)
             relative = relative - problem.age_weight * problem.weight * age
             direct = direct - problem.age_weight * problem.weight * age * age
-        exposure = harm / (1 - harm * self.activity)
+        exposure = outage / (1 - outage * self.activity)
         slope = direct * self.success - relative @ exposure
         if problem.arrival_rate < 1:
             # More success empties a link's buffer sooner, which lowers its activity and helps the others in turn.
@@ -123,6 +155,7 @@ class Policy:
         return [f"mean age: {self.mean_age:.5g} slots; mean throughput: {self.mean_throughput:.4g} per slot{estimate}"]
 
     def to_dict(self) -> dict[str, Any]:
+        """The links, their names, the probabilities and the figures that follow from them, by name."""
         fields = ("mean_age", "mean_throughput", "collapse_risk", "probabilities", "age", "throughput")
         links, name = self.problem.links, self.problem.network.name
         names = [(name(sender), name(receiver)) for sender, receiver in links.tolist()]

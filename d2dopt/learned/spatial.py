@@ -139,7 +139,7 @@ class SpatialScheduler(nn.Module):
         checked = problems_of_kind(MinAge, problems, "the spatial scheduler")
         sizes = [len(problem.links) for problem in checked]
         rows = [row for group in groups(checked, sizes) for row in self.probabilities(group)]
-        return [row.cpu().double().numpy() * problem.useful for problem, row in zip(checked, rows, strict=True)]
+        return [row.cpu().double().numpy() * problem.contributing for problem, row in zip(checked, rows, strict=True)]
 
     @torch.inference_mode()
     def propose(self, problem: MinAge, options: Options) -> Proposal:
@@ -159,7 +159,7 @@ class SpatialScheduler(nn.Module):
             budget.spend(work)
             if left % 2 == 0 and (budget.seconds_left < 2 * (clock() - began) / done or budget.work_left < 2 * work):
                 break
-        return Proposal(probability.cpu().double().numpy() * problem.useful, stopped=left > 0)
+        return Proposal(probability.cpu().double().numpy() * problem.contributing, stopped=left > 0)
 
     def probabilities(self, problems: Sequence[MinAge]) -> tuple[torch.Tensor, ...]:
         """For each of `problems`, a differentiable tensor with one probability per link."""
@@ -232,7 +232,7 @@ class SpatialScheduler(nn.Module):
         def validate() -> float:
             return statistics.geometric_mean(solve(problem, self).objective or 0 for problem in held_out)
 
-        return TrainingSet(loss, validate, checksum(one.clear.astype(np.float32) for one in taught), _LAYOUTS)
+        return TrainingSet(loss, validate, checksum(one.solo_success.astype(np.float32) for one in taught), _LAYOUTS)
 
 
 def _layout(rng: np.random.Generator) -> MinAge:

@@ -15,12 +15,35 @@ _LOG_ENTRIES = 1 << 15
 
 
 class Slot(NamedTuple):
-    """What a per-slot policy sees, after the slot's arrivals. The arrays are copies, one value per link."""
+    """What a function that `simulate` runs as a policy sees in one slot, after that slot's arrivals.
+
+    The arrays are copies, so the function may change them.
+
+    Attributes
+    ----------
+    number : int
+        The slot's number, counted from 0 at the start of the warm-up.
+    age : ndarray, shape (N,)
+        The age at each link's receiver, in slots.
+    waiting : ndarray of bool, shape (N,)
+        Whether each sender holds a packet. One that does not stays silent, whatever the policy says.
+    packet_age : ndarray, shape (N,)
+        The age in slots of the newest packet that reached each sender: 0 if it arrived in this slot.
+
+    Examples
+    --------
+    >>> import d2dopt as d2d
+    >>> def round_robin(slot):
+    ...     return [link == slot.number % 4 for link in range(4)]
+    >>> run = d2d.simulate(d2d.MinAge(d2d.random_pairs(4, seed=0)), round_robin, slots=400)
+    >>> round(run.mean_age, 2)
+    2.5
+    """
 
     number: int
-    age: np.ndarray  # At the receiver.
-    waiting: np.ndarray  # Whether the sender holds a packet.
-    packet_age: np.ndarray  # Of the newest packet that reached the sender: 0 if it arrived in this slot.
+    age: np.ndarray
+    waiting: np.ndarray
+    packet_age: np.ndarray
 
 
 class PerSlot:
@@ -48,7 +71,9 @@ class PerSlot:
                 self._newest_arrived[arrives] = self.slot
                 seen = Slot(self.slot, self.age, self._waiting.copy(), self.slot - self._newest_arrived)
                 chosen = _probabilities(self._decide(seen), problem)
-                count = _transmit(problem.harm.matrix, problem.clear, chosen, luck, *state, self.slot, log, count)
+                count = _transmit(
+                    problem.outage.matrix, problem.solo_success, chosen, luck, *state, self.slot, log, count
+                )
                 self.slot += 1
             yield Deliveries(*log[:, :count])
 
@@ -63,8 +88,8 @@ def _probabilities(decision: ArrayLike, problem: MinAge) -> np.ndarray:
 
 @kernel
 def _transmit(
-    harm: np.ndarray,
-    clear: np.ndarray,
+    outage: np.ndarray,
+    solo: np.ndarray,
     probabilities: np.ndarray,
     luck: np.ndarray,
     waiting: np.ndarray,
@@ -75,15 +100,15 @@ def _transmit(
     count: int,
 ) -> int:
     """One uniform number settles both whether a link sends and, scaled by its probability, whether it is heard."""
-    senders, active = np.empty(len(clear), np.uint32), 0
-    for i in range(len(clear)):
+    senders, active = np.empty(len(solo), np.uint32), 0
+    for i in range(len(solo)):
         senders[active] = i
         active += waiting[i] & (luck[i] < probabilities[i])
     for n in range(active):
         i = senders[n]
-        chance = probabilities[i] * clear[i]
+        chance = probabilities[i] * solo[i]
         for k in range(active):
-            chance *= 1 - harm[i, senders[k]]
+            chance *= 1 - outage[i, senders[k]]
         if luck[i] < chance:
             log[0, count], log[1, count], log[2, count] = i, slot - newest_received[i], slot + 1 - newest_arrived[i]
             waiting[i], newest_received[i] = False, newest_arrived[i]

@@ -59,8 +59,8 @@ class RandomAccess:
             interrupts.check()
             log = np.empty((3, _LOG_ENTRIES + len(self._due)), np.int64)
             self.slot, count = _advance(
-                self._problem.harm.rough_by_sender,
-                self._problem.clear,
+                self._problem.outage.rough_by_sender,
+                self._problem.solo_success,
                 self._arrival_scale,
                 self._send_scale,
                 self._thresholds,
@@ -82,7 +82,7 @@ def _geometric_scale(probability: np.ndarray | float) -> np.ndarray:
 
 
 @inner_kernel
-def _write_spared(harm_by_sender: np.ndarray, senders: np.ndarray, active: int, spared: np.ndarray) -> None:
+def _write_spared(outage_by_sender: np.ndarray, senders: np.ndarray, active: int, spared: np.ndarray) -> None:
     """For each of the first `active` senders, the chance that none of the others breaks its link."""
     one, done = np.float32(1), 0
     if len(spared) < _DENSE_SLOT * active:
@@ -93,22 +93,22 @@ def _write_spared(harm_by_sender: np.ndarray, senders: np.ndarray, active: int, 
             a, b, c, d = senders[done - 4], senders[done - 3], senders[done - 2], senders[done - 1]
             for k in range(len(spared)):
                 spared[k] *= (
-                    (one - harm_by_sender[a, k])
-                    * (one - harm_by_sender[b, k])
-                    * (one - harm_by_sender[c, k])
-                    * (one - harm_by_sender[d, k])
+                    (one - outage_by_sender[a, k])
+                    * (one - outage_by_sender[b, k])
+                    * (one - outage_by_sender[c, k])
+                    * (one - outage_by_sender[d, k])
                 )
     for n in range(active):
         chance = spared[senders[n]] if done else one
         for m in range(done, active):
-            chance *= one - harm_by_sender[senders[m], senders[n]]
+            chance *= one - outage_by_sender[senders[m], senders[n]]
         spared[senders[n]] = chance
 
 
 @kernel
 def _advance(
-    harm_by_sender: np.ndarray,
-    clear: np.ndarray,
+    outage_by_sender: np.ndarray,
+    solo: np.ndarray,
     arrival_scale: float,
     send_scale: np.ndarray,
     thresholds: np.ndarray,
@@ -139,11 +139,11 @@ def _advance(
             else:
                 next_due[i], first_due[today] = first_due[today], i
             i = following
-        _write_spared(harm_by_sender, senders, active, spared)
+        _write_spared(outage_by_sender, senders, active, spared)
         for n in range(active):
             i = int(senders[n])
             ready = slot + 1
-            if rng.random() < clear[i] * spared[i]:
+            if rng.random() < solo[i] * spared[i]:
                 born = slot
                 if arrival_scale > 0:
                     # Looking back, the newest arrival is a geometric time ago, unless that predates the first.

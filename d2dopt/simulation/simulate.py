@@ -21,9 +21,25 @@ _BATCHES = 20
 
 @dataclass(frozen=True, eq=False)
 class ThresholdAccess:
-    """Each link stays silent until its receiver's age reaches its threshold, and then sends with its probability.
+    """A policy for `simulate` in which a link stays silent until its receiver's data has grown old.
 
-    Both are scalars or one value per link. A sender learns that age from its own acknowledgements alone.
+    Once the age has reached its threshold, the link sends with its probability in each slot in which it holds a packet.
+    A sender learns that age from its own acknowledgements alone. `threshold_access` chooses good values.
+
+    Parameters
+    ----------
+    thresholds : float or array_like, shape (N,)
+        The age in slots from which each link may send, zero or more.
+    probabilities : float or array_like, shape (N,)
+        Each link's chance of sending from then on.
+
+    Examples
+    --------
+    >>> import d2dopt as d2d
+    >>> alone = d2d.MinAge(d2d.Network.from_link_gains([[1]], power_dbm=0, noise_dbm=-200))
+    >>> run = d2d.simulate(alone, d2d.ThresholdAccess(thresholds=4, probabilities=1), slots=400)
+    >>> print(round(run.mean_age, 2), round(run.mean_throughput, 2))
+    2.5 0.25
     """
 
     thresholds: ArrayLike
@@ -39,11 +55,42 @@ def simulate(
     seed: int = 0,
     warmup: int | None = None,
 ) -> Simulation:
-    """Measure `policy` over `slots` slots of arrivals, packet replacement, Rayleigh fading and SINR.
+    """Run a policy slot by slot, with random arrivals, packet replacement and Rayleigh fading, and measure its ages.
 
-    `policy` is a `Policy`, access probabilities, a `ThresholdAccess`, or a function that takes a `Slot` and returns
-    a mask or probabilities of sending. The run starts from full buffers and ages of 1, and its first `warmup` slots,
-    by default a tenth of `slots`, come before those that are measured.
+    The run starts from full buffers and ages of 1. It makes none of the mean-field model's assumptions.
+
+    Parameters
+    ----------
+    problem : MinAge
+        The problem, of ``N`` links: at most 20,000 if their gains come from positions.
+    policy : Policy, ThresholdAccess, array_like or callable
+        Fixed probabilities of sending, as a `Policy`, a scalar or shape (N,); a `ThresholdAccess`; or a function that
+        takes a `Slot` and returns a mask or probabilities of shape (N,), such as one from `max_weight`.
+    slots : int
+        How many slots to measure.
+    seed : int
+        Fixes the arrivals, the fading and the senders' choices.
+    warmup : int, optional
+        How many slots pass before the measured ones. By default a tenth of `slots`.
+
+    Returns
+    -------
+    Simulation
+        The measured ages and throughputs, with confidence intervals.
+
+    Raises
+    ------
+    ValueError
+        If the policy does not give one valid value per link, or the network is too large.
+
+    Examples
+    --------
+    >>> import d2dopt as d2d
+    >>> problem = d2d.MinAge(d2d.random_pairs(20, seed=0))
+    >>> policy = d2d.solve(problem).solution
+    >>> run = d2d.simulate(problem, policy, slots=20_000)
+    >>> abs(run.mean_age / policy.mean_age - 1) < 0.02
+    True
     """
     checks.instance("problem", problem, MinAge)
     slots = checks.whole("slots", slots, at_least=1, at_most=MAX_SLOTS)

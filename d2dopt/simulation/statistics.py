@@ -18,11 +18,32 @@ OLDEST = 1_000_000  # The distribution counts every greater age as this one.
 
 @dataclass(frozen=True, eq=False)
 class Simulation:
-    """Averages over `slots` slots. Means over links are weighted by the problem's weights.
+    """What `simulate` measured. Means over links are weighted by the problem's weights.
 
-    `age`, `throughput` and `peak_age` hold one value per link. The peak age is the mean age in the slots of a
-    delivery; a link that never delivered has the age that it reached. ``age_distribution[a]`` is the share of links
-    and slots with age ``a``. `batches` are the consecutive parts of the run, from which `interval` is estimated.
+    Attributes
+    ----------
+    problem : MinAge
+        The problem that was simulated, of ``N`` links.
+    slots : int
+        How many slots were measured.
+    age : ndarray, shape (N,)
+        Each link's mean age, in slots.
+    throughput : ndarray, shape (N,)
+        Each link's deliveries per slot.
+    peak_age : ndarray, shape (N,)
+        Each link's mean age in the slots of its deliveries. A link that never delivered has the age that it reached.
+    age_distribution : ndarray
+        Entry ``a`` is the weighted share of links and slots with age ``a``. Ages over 1,000,000 count as that.
+    batches : tuple of Simulation
+        The run's 20 consecutive parts, from which `interval` is estimated.
+
+    Examples
+    --------
+    >>> import d2dopt as d2d
+    >>> run = d2d.simulate(d2d.MinAge(d2d.random_pairs(10, seed=0)), 0.5, slots=5_000)
+    >>> low, high = run.interval("mean_age")
+    >>> print(low < run.mean_age < high, run.percentile(25))
+    True 1
     """
 
     problem: MinAge = field(repr=False)
@@ -35,18 +56,32 @@ class Simulation:
 
     @property
     def mean_age(self) -> float:
+        """The weighted mean of the ages, in slots."""
         return self.problem.mean(self.age)
 
     @property
     def mean_throughput(self) -> float:
+        """The weighted mean of the throughputs, in deliveries per slot."""
         return self.problem.mean(self.throughput)
 
     @property
     def mean_peak_age(self) -> float:
+        """The weighted mean of the peak ages, in slots."""
         return self.problem.mean(self.peak_age)
 
     def percentile(self, percent: ArrayLike) -> Any:
-        """The least age that is not exceeded in `percent` of all links and slots."""
+        """The least age that is not exceeded in a given share of all links and slots.
+
+        Parameters
+        ----------
+        percent : float or array_like
+            The share, from 0 to 100.
+
+        Returns
+        -------
+        int or ndarray
+            Ages in slots, in the shape of `percent`.
+        """
         values = checks.floats("percent", percent)
         checks.require("percent", values, (values >= 0) & (values <= 100), "between 0 and 100")
         ages = np.flatnonzero(self.age_distribution)
@@ -56,9 +91,27 @@ class Simulation:
     def interval(
         self, statistic: str | Callable[["Simulation"], Any] = "mean_age", confidence: float = 0.95
     ) -> tuple[Any, Any]:
-        """The two ends of a confidence interval, by batch means, for an attribute or a function of a simulation.
+        """A confidence interval for a statistic, by Student's t over the batches.
 
         It holds if each batch, a twentieth of the run, is much longer than the ages.
+
+        Parameters
+        ----------
+        statistic : str or callable
+            ``"mean_age"``, ``"mean_throughput"``, ``"mean_peak_age"``, ``"age"``, ``"throughput"`` or ``"peak_age"``,
+            or a function that takes a `Simulation` and returns a number or an array.
+        confidence : float
+            The chance that the interval covers the true value, between 0 and 1.
+
+        Returns
+        -------
+        low, high : float or ndarray
+            The two ends, in the statistic's shape and unit. They are infinite for a run of one slot.
+
+        Raises
+        ------
+        ValueError
+            If the statistic is unknown or the confidence is out of range.
         """
         if not 0 < checks.number("confidence", confidence) < 1:
             raise ValueError(f"confidence must be above 0 and below 1, got {confidence}")
@@ -72,6 +125,7 @@ class Simulation:
         return centre - margin, centre + margin
 
     def to_dict(self) -> dict[str, Any]:
+        """The statistics by name, with 95% intervals for the means and the 50th, 90th and 99th percentiles."""
         return {
             "slots": self.slots,
             **{name: getattr(self, name) for name in _STATISTICS},

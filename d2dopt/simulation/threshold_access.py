@@ -17,9 +17,30 @@ _MOST_TRIAL_SLOTS = 2_000_000
 
 
 def threshold_access(problem: MinAge, *, seed: int = 0) -> ThresholdAccess:
-    """Threshold access for a low mean age, scaled from the best stationary policy.
+    """Choose thresholds and probabilities for a low mean age, for senders that know only their own acknowledgements.
 
-    Short simulations choose among a few scalings and the stationary policy itself.
+    Each link's threshold is a multiple of its mean age under the best fixed probabilities, and its odds of sending are
+    a multiple of its odds there. Short simulations choose among a few such multiples and the fixed probabilities.
+
+    Parameters
+    ----------
+    problem : MinAge
+        The problem. Its age weight is not used: the aim is always the weighted mean age.
+    seed : int
+        Fixes those simulations.
+
+    Returns
+    -------
+    ThresholdAccess
+        A policy for `simulate`.
+
+    Examples
+    --------
+    >>> import d2dopt as d2d
+    >>> problem = d2d.MinAge(d2d.random_pairs(30, seed=0, side_m=150))
+    >>> run = d2d.simulate(problem, d2d.threshold_access(problem), slots=5_000)
+    >>> run.mean_age < 0.8 * d2d.solve(problem).objective
+    True
     """
     checks.whole("seed", seed)
     stationary = freshest_policy(problem)

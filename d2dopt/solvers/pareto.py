@@ -20,13 +20,40 @@ _SAME = 1e-9  # Points closer than this share are one point.
 def pareto_front(
     problem: MinAge, method: Method = "auto", *, points: int = 20, age_weights: ArrayLike | None = None, **options: Any
 ) -> "pd.DataFrame":
-    """Solve at many age weights, and keep the policies that no other beats in both mean age and mean throughput.
+    """Trace the trade-off between mean age and mean throughput, by solving at many age weights.
 
-    The weights are `age_weights`, or else `points` of them from 1 down to 1e-5 in equal ratios. The problem's own
-    is not used. `options` go to each `solve`, so a limit applies to each point.
+    A policy is kept only if no other beats it on both counts, so there may be fewer rows than weights.
 
-    Rows are in order of age, with the columns ``age_weight``, ``mean_age``, ``mean_throughput``, ``objective``,
-    ``status`` and ``policy``.
+    Parameters
+    ----------
+    problem : MinAge
+        The problem. Its own age weight is not used.
+    method : str or callable
+        The method for every point, as in `solve`.
+    points : int
+        How many age weights to try, from 1 down to 1e-5 in equal ratios.
+    age_weights : array_like, shape (points,), optional
+        The age weights to try instead, each between 0 and 1.
+    **options
+        Passed to every `solve`, so a `time_limit` or a `work_limit` applies to each point.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row per policy, freshest first, with the columns ``age_weight``, ``mean_age`` (slots), ``mean_throughput``
+        (deliveries per slot), ``objective``, ``status`` and ``policy``.
+
+    Raises
+    ------
+    ValueError
+        If `age_weights` is empty, or holds a value outside 0 to 1.
+
+    Examples
+    --------
+    >>> import d2dopt as d2d
+    >>> front = d2d.pareto_front(d2d.MinAge(d2d.random_pairs(20, seed=0, side_m=200)), age_weights=[1, 0.01])
+    >>> print(len(front), front.mean_throughput.is_monotonic_increasing)
+    2 True
     """
     import pandas as pd
 

@@ -92,7 +92,14 @@ def physics(problem):
     """What any method could learn of a problem, by another route than the one that checks rows as they are made."""
     network = problem.network
     if isinstance(problem, d2d.MinAge):
-        return problem.links, problem.harm.matrix, problem.clear, problem.weight, problem.idle_slots, network.xy
+        return (
+            problem.links,
+            problem.outage.matrix,
+            problem.solo_success,
+            problem.weight,
+            problem.idle_slots,
+            network.xy,
+        )
     terms = problem.terms
     return *terms, problem.shares(terms, terms), problem.cellular_share, problem.required_links, network.xy
 

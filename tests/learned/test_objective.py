@@ -22,7 +22,7 @@ def probabilities(links=6):
 
 def unrolled(problem, p):
     """The paper's equations in plain torch, iterated to their fixed point."""
-    harm, clear, weight = map(torch.tensor, (problem.harm.matrix, problem.clear, problem.weight))
+    harm, clear, weight = map(torch.tensor, (problem.outage.matrix, problem.solo_success, problem.weight))
     success = torch.zeros_like(p)
     for _ in range(150):
         activity = p / (1 + problem.idle_slots * p * success)

@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 
 import d2dopt as d2d
-from d2dopt.formulations import harm
+from d2dopt.formulations import outage
 
 
 @pytest.fixture
 def as_large(monkeypatch):
     def switch():
         for name, value in {"LARGE_LINKS": 100, "MAX_MATRIX_LINKS": 100, "_STRIPE_ENTRIES": 20_000}.items():
-            monkeypatch.setattr(harm, name, value)
+            monkeypatch.setattr(outage, name, value)
 
     return switch
 
@@ -52,11 +52,11 @@ def test_what_needs_the_matrix_says_so(as_large):
 
 @pytest.mark.parametrize("method", ["auto", "iterative", "aloha", "adaptive_aloha"])
 def test_the_clock_stops_the_work_on_the_gains(monkeypatch, method):
-    monkeypatch.setattr(harm, "LARGE_LINKS", 100)
+    monkeypatch.setattr(outage, "LARGE_LINKS", 100)
     problem = d2d.MinAge(d2d.random_pairs(300, 0))
     with monkeypatch.context() as late:
-        late.setattr(harm, "clock", lambda: 1e300)
+        late.setattr(outage, "clock", lambda: 1e300)
         stopped = d2d.solve(problem, method)
     assert stopped.status == "time_limit"
-    assert not {"neighbours", "by_sender", "_dense"} & set(vars(problem.harm))
+    assert not {"neighbours", "by_sender", "_dense"} & set(vars(problem.outage))
     assert d2d.solve(problem).objective < stopped.objective < 100

@@ -1,4 +1,4 @@
-"""Evaluating a policy: the model, its gradient, and every way of computing the harm."""
+"""Evaluating a policy: the model, its gradient, and every way of computing the outage."""
 
 import json
 

@@ -3,12 +3,12 @@
 import numpy as np
 
 from d2dopt.compiled import kernel
-from d2dopt.formulations.harm import until
 from d2dopt.formulations.mean_field import fitted_field, sampled_field, scanned_success
 from d2dopt.formulations.min_age import MinAge
+from d2dopt.formulations.outage import until
 from d2dopt.solvers.min_age.collapse import capped, within, without_deadlock
-from d2dopt.solvers.min_age.fixed_point import SECONDS_PER_ENTRY
-from d2dopt.solvers.min_age.setup import cautious, prepared
+from d2dopt.solvers.min_age.preparation import cautious, prepared
+from d2dopt.solvers.min_age.prices import SECONDS_PER_ENTRY
 from d2dopt.solvers.options import Options
 from d2dopt.solvers.result import Proposal
 
@@ -22,7 +22,7 @@ def aloha(problem: MinAge, options: Options) -> Proposal:
     budget, links, best, hurried = options.budget, len(problem.links), None, False
     if prepared(problem, budget):
         field = first = sampled_field(problem)
-        if problem.harm.large:
+        if problem.outage.large:
             light = np.full(links, 100 / links)
             with until(budget.part(0.8).deadline):
                 field = fitted_field(problem, light, scanned_success(problem, light, options.threads))
@@ -41,25 +41,25 @@ def adaptive_aloha(problem: MinAge, options: Options) -> Proposal:
     for first in range(0, links, step := max(1, _CHUNK_ENTRIES // links)):
         if options.budget.exhausted:
             return Proposal(probabilities, stopped=True)
-        _write_fair_probabilities(rows := problem.harm.by_sender[first : first + step], probabilities[first:])
+        _write_fair_probabilities(rows := problem.outage.by_sender[first : first + step], probabilities[first:])
         options.budget.spend(10 * SECONDS_PER_ENTRY * rows.size)
     return Proposal(probabilities)
 
 
 @kernel
-def _write_fair_probabilities(harm_by_sender: np.ndarray, probabilities: np.ndarray) -> None:
+def _write_fair_probabilities(outage_by_sender: np.ndarray, probabilities: np.ndarray) -> None:
     """Solve ``sum_i H p / (1 - H p) = 1`` for each sender. The sum is convex, so Newton descends to it from above."""
-    for j, harm in enumerate(harm_by_sender):
+    for j, outage in enumerate(outage_by_sender):
         total = largest = 0.0
-        for h in harm:
+        for h in outage:
             total, largest = total + h, max(largest, h)
         p, step = 1 / max(1.0, total, 2 * largest), 1.0
         while step > 1e-9 * p:
             excess, slope = -1.0, 0.0
-            for i in range(len(harm)):
-                inverse = 1 / (1 - harm[i] * p)
-                excess += harm[i] * p * inverse
-                slope += harm[i] * inverse * inverse
+            for i in range(len(outage)):
+                inverse = 1 / (1 - outage[i] * p)
+                excess += outage[i] * p * inverse
+                slope += outage[i] * inverse * inverse
             step = excess / slope if excess > 0 else 0.0
             p -= step
         probabilities[j] = p

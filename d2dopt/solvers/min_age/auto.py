@@ -7,9 +7,10 @@ from d2dopt.formulations.min_age import MinAge
 from d2dopt.solvers.min_age.aloha import aloha
 from d2dopt.solvers.min_age.collapse import guarded, within
 from d2dopt.solvers.min_age.far_field import minimise_large_age
-from d2dopt.solvers.min_age.fixed_point import Optimum, Point, minimise_age
+from d2dopt.solvers.min_age.fixed_point import Optimum, minimise_age
 from d2dopt.solvers.min_age.iterative import PAPER_SWEEPS
-from d2dopt.solvers.min_age.setup import cautious, on_useful_links, prepared
+from d2dopt.solvers.min_age.preparation import cautious, on_contributing_links, prepared
+from d2dopt.solvers.min_age.prices import Point
 from d2dopt.solvers.min_age.sweeps import Sweeper
 from d2dopt.solvers.options import Options
 from d2dopt.solvers.result import Proposal
@@ -21,12 +22,12 @@ _ESTIMATE_TOL = 1e-8  # And the optimum of the mean-field model proves nothing.
 
 
 def auto(problem: MinAge, options: Options) -> Proposal:
-    return on_useful_links(problem, options.start, lambda useful, start: _solve(useful, start, options))
+    return on_contributing_links(problem, options.start, lambda part, start: _solve(part, start, options))
 
 
 def _solve(problem: MinAge, start: np.ndarray | None, options: Options) -> Proposal:
     if problem.age_weight < 1:
-        problem.harm.require_matrix()
+        problem.outage.require_matrix()
     if not prepared(problem, options.budget):
         return Proposal(cautious(problem) if start is None else start, _bound(problem, 0.0), stopped=True)
     saturated = problem if problem.arrival_rate == 1 else problem.at(arrival_rate=1)
@@ -65,8 +66,8 @@ def _guarded_optima(
 
 
 def _first_activity(problem: MinAge, field: Field, start: np.ndarray | None) -> np.ndarray:
-    """One over one plus the harm done, or the user's start if that is better."""
-    guess = 1 / (1 + problem.harm.kept.done)
+    """One over one plus the outage done, or the user's start if that is better."""
+    guess = 1 / (1 + problem.outage.kept.caused)
     if start is None:
         return guess
     return min(guess, start, key=lambda activity: problem.objective_at(activity * success_at(field, activity)))
@@ -74,7 +75,7 @@ def _first_activity(problem: MinAge, field: Field, start: np.ndarray | None) -> 
 
 def _least_age(problem: MinAge, field: Field, activity: np.ndarray, options: Options) -> Optimum:
     tol = max(options.tol / 4, 1e-14)  # Leaves room for the rounding of the final evaluation.
-    if problem.harm.large:
+    if problem.outage.large:
         return minimise_large_age(problem, field, activity, options._replace(tol=tol))
     return minimise_age(problem, field, activity, tol, options.budget)
 

@@ -8,18 +8,11 @@ from contextlib import closing
 
 import numpy as np
 
-from d2dopt.formulations.harm import Blocks, until
 from d2dopt.formulations.mean_field import Field, fitted_field, near_field, success_at
 from d2dopt.formulations.min_age import MinAge
-from d2dopt.solvers.min_age.fixed_point import (
-    LEAST_PRICE,
-    SECONDS_PER_ENTRY,
-    Optimum,
-    Point,
-    minimise_age,
-    price_rows,
-    value_and_bound,
-)
+from d2dopt.formulations.outage import Blocks, until
+from d2dopt.solvers.min_age.fixed_point import Optimum, minimise_age
+from d2dopt.solvers.min_age.prices import LEAST_PRICE, SECONDS_PER_ENTRY, Point, price_rows, value_and_bound
 from d2dopt.solvers.options import Options
 
 _MOST_SCANS = 40
@@ -47,11 +40,11 @@ def _scan(problem: MinAge, modelled: Point, options: Options) -> Point | None:
     def visit(blocks: Blocks) -> tuple[np.ndarray, int]:
         own, entries = exact._replace(price=np.zeros(links)), 0
         for first, block in blocks:
-            price_rows(block, None, None, problem.clear, problem.weight, problem.idle_slots, first, own)
+            price_rows(block, None, None, problem.solo_success, problem.weight, problem.idle_slots, first, own)
             entries += block.size
         return own.price, entries
 
-    with until(options.budget.deadline), closing(problem.harm.scan(visit, options.threads)) as stripes:
+    with until(options.budget.deadline), closing(problem.outage.scan(visit, options.threads)) as stripes:
         for charged, entries in stripes:
             if options.budget.exhausted:
                 return None
@@ -64,10 +57,12 @@ def _scan(problem: MinAge, modelled: Point, options: Options) -> Point | None:
 def _refit(problem: MinAge, exact: Point) -> Field:
     """The model whose success and price are both the exact ones at this point."""
     near, activity = near_field(problem), exact.activity
-    clear = problem.clear * exact.success / success_at(near, activity)  # With the far links held still.
+    solo = problem.solo_success * exact.success / success_at(near, activity)  # With the far links held still.
     nearby = Point(activity, exact.last_price, *np.zeros((3, len(activity))))
-    price_rows(near.harm, near.columns, near.far, clear, problem.weight, problem.idle_slots, 0, nearby)
+    price_rows(near.outage, near.columns, near.far, solo, problem.weight, problem.idle_slots, 0, nearby)
     exposure = np.asarray(fitted_field(problem, activity, exact.success).far)[0].clip(min=0)
     stake = problem.weight * (exact.freedom / activity + 1 - exact.freedom) / exact.success
     loudness = (exact.price - nearby.price).clip(min=0) / (stake @ exposure + LEAST_PRICE)
-    return near._replace(far=np.array([exposure, loudness]), clear=clear * np.exp(exposure * (loudness @ activity)))
+    return near._replace(
+        far=np.array([exposure, loudness]), solo_success=solo * np.exp(exposure * (loudness @ activity))
+    )

@@ -6,7 +6,7 @@ from d2dopt import checks
 from d2dopt.formulations.mean_field import dense_field, success_at
 from d2dopt.formulations.min_age import MinAge
 from d2dopt.solvers.min_age.aloha import aloha
-from d2dopt.solvers.min_age.setup import on_useful_links, prepared
+from d2dopt.solvers.min_age.preparation import on_contributing_links, prepared
 from d2dopt.solvers.min_age.sweeps import Sweeper
 from d2dopt.solvers.options import Budget, Options
 from d2dopt.solvers.result import Proposal, SolverError
@@ -30,9 +30,9 @@ def iterative(problem: MinAge, options: Options, *, subproblem: str = "cvxpy", s
     if subproblem == "cvxpy":
         import cvxpy  # noqa: F401  It loads slowly, and last would be too late to stop for the time limit.
 
-    def run(useful: MinAge, start: np.ndarray | None) -> Proposal:
-        saturated = useful.at(arrival_rate=1)
-        saturated.harm.require_matrix()
+    def run(part: MinAge, start: np.ndarray | None) -> Proposal:
+        saturated = part.at(arrival_rate=1)
+        saturated.outage.require_matrix()
         if start is None:
             start = aloha(saturated, options).answer
         if options.budget.exhausted or not prepared(saturated, options.budget, by_sender=True):
@@ -44,13 +44,13 @@ def iterative(problem: MinAge, options: Options, *, subproblem: str = "cvxpy", s
             return Proposal(probabilities, stopped=options.budget.exhausted)
         return _sweep_with_cvxpy(saturated, start.copy(), sweeps, options.budget)
 
-    return on_useful_links(problem, options.start, run)
+    return on_contributing_links(problem, options.start, run)
 
 
 def _sweep_with_cvxpy(problem: MinAge, probabilities: np.ndarray, sweeps: int, budget: Budget) -> Proposal:
     from d2dopt.formulations.link_subproblem import LinkSubproblem, LinkTerms
 
-    by_sender, links = problem.harm.by_sender, len(probabilities)
+    by_sender, links = problem.outage.by_sender, len(probabilities)
     if budget.seconds_left < _COMPILE_SECONDS * links**2:  # CVXPY cannot be stopped while it compiles.
         return Proposal(probabilities, stopped=True)
     subproblem = LinkSubproblem(links)

@@ -1,7 +1,7 @@
 """Any age weight: optimising one link at a time, and kicking links to leave a local optimum.
 
 When link ``j``'s activity moves by ``d``, link ``k``'s throughput is multiplied by ``1 - exposure[k] * d``. So the
-objective is convex in ``d``, and each step costs a few passes over one column of the harm matrix.
+objective is convex in ``d``, and each step costs a few passes over one column of the outage matrix.
 """
 
 import math
@@ -13,7 +13,7 @@ import numpy as np
 from d2dopt.compiled import inner_kernel, kernel
 from d2dopt.formulations.mean_field import dense_field, success_at
 from d2dopt.formulations.min_age import MinAge
-from d2dopt.solvers.min_age.fixed_point import SECONDS_PER_ENTRY
+from d2dopt.solvers.min_age.prices import SECONDS_PER_ENTRY
 from d2dopt.solvers.options import Budget
 
 _RIVALS = 8
@@ -35,11 +35,11 @@ class _Links(NamedTuple):
 
 
 class Sweeper:
-    """Coordinate descent on one problem, all of whose links are useful."""
+    """Coordinate descent on one problem, all of whose links contribute."""
 
     def __init__(self, problem: MinAge, budget: Budget) -> None:
         self.problem, self.budget = problem, budget
-        self.harm_by_sender = problem.harm.by_sender
+        self.outage_by_sender = problem.outage.by_sender
         self.field = dense_field(problem)
         self.step_cost = SECONDS_PER_ENTRY * (3 * len(problem.links) + 300)
 
@@ -52,7 +52,7 @@ class Sweeper:
         for _ in range(sweeps):
             change = 0.0
             for chunk in self._chunks(np.arange(len(start)), steps_each=1):
-                change = max(change, _sweep(self.harm_by_sender, links, age_weight, idle_slots, chunk))
+                change = max(change, _sweep(self.outage_by_sender, links, age_weight, idle_slots, chunk))
             if change <= tol:
                 break
         return links.probability
@@ -63,7 +63,7 @@ class Sweeper:
             return start
         links = self._links_at(start.copy(), start)
         for chunk in self._chunks(order, steps_each=2 * _RIVALS):
-            _kick(self.harm_by_sender, self.problem.harm.matrix, links, self.problem.age_weight, chunk)
+            _kick(self.outage_by_sender, self.problem.outage.matrix, links, self.problem.age_weight, chunk)
         return links.probability
 
     def _chunks(self, order: np.ndarray, steps_each: int) -> Iterator[np.ndarray]:
@@ -81,25 +81,27 @@ class Sweeper:
 
 
 @kernel
-def _sweep(harm_by_sender: np.ndarray, links: _Links, age_weight: float, idle_slots: float, order: np.ndarray) -> float:
+def _sweep(
+    outage_by_sender: np.ndarray, links: _Links, age_weight: float, idle_slots: float, order: np.ndarray
+) -> float:
     """Returns the largest relative change."""
     change = 0.0
     for j in order:
         before = links.activity[j]
-        _respond(harm_by_sender, links, j, age_weight, idle_slots)
+        _respond(outage_by_sender, links, j, age_weight, idle_slots)
         if links.activity[j] != before:
             change = max(change, abs(links.activity[j] - before) / max(links.activity[j], before))
     return change
 
 
 @inner_kernel
-def _respond(harm_by_sender: np.ndarray, links: _Links, j: int, age_weight: float, idle_slots: float) -> None:
+def _respond(outage_by_sender: np.ndarray, links: _Links, j: int, age_weight: float, idle_slots: float) -> None:
     """Move link `j` to its best activity."""
     weight, probability, activity, success, relief, exposure = links
     now, own_success = activity[j], success[j]
     mean_throughput = throughput_lost = 0.0
     for k in range(len(weight)):
-        exposure[k] = harm_by_sender[j, k] / (1 - harm_by_sender[j, k] * now)
+        exposure[k] = outage_by_sender[j, k] / (1 - outage_by_sender[j, k] * now)
         delivered = weight[k] * activity[k] * success[k]
         mean_throughput += delivered
         throughput_lost += relief[k] * delivered * exposure[k]
@@ -117,7 +119,7 @@ def _respond(harm_by_sender: np.ndarray, links: _Links, j: int, age_weight: floa
         cost = age_weight * age_price + throughput_value * throughput_lost
         relief[j] -= idle_slots * best * own_success * max(0.0, 1 - cost / worth)
     if best != now:
-        _move(harm_by_sender, activity, success, j, best)
+        _move(outage_by_sender, activity, success, j, best)
 
 
 @inner_kernel
@@ -154,10 +156,10 @@ def _stationary_point(
 
 
 @inner_kernel
-def _move(harm_by_sender: np.ndarray, activity: np.ndarray, success: np.ndarray, j: int, to: float) -> None:
+def _move(outage_by_sender: np.ndarray, activity: np.ndarray, success: np.ndarray, j: int, to: float) -> None:
     now, activity[j] = activity[j], to
     for k in range(len(success)):
-        success[k] *= (1 - harm_by_sender[j, k] * to) / (1 - harm_by_sender[j, k] * now)
+        success[k] *= (1 - outage_by_sender[j, k] * to) / (1 - outage_by_sender[j, k] * now)
 
 
 @inner_kernel
@@ -170,7 +172,9 @@ def _objective(links: _Links, age_weight: float) -> float:
 
 
 @kernel
-def _kick(harm_by_sender: np.ndarray, harm: np.ndarray, links: _Links, age_weight: float, order: np.ndarray) -> None:
+def _kick(
+    outage_by_sender: np.ndarray, outage: np.ndarray, links: _Links, age_weight: float, order: np.ndarray
+) -> None:
     _, probability, activity, success, _, _ = links
     saved, rivals = np.empty((2, len(activity))), np.empty(_RIVALS, np.int64)
     best = _objective(links, age_weight)
@@ -178,12 +182,12 @@ def _kick(harm_by_sender: np.ndarray, harm: np.ndarray, links: _Links, age_weigh
         for k in range(len(activity)):
             saved[0, k], saved[1, k] = activity[k], success[k]
         rising = activity[j] < 0.5
-        _find_rivals(harm_by_sender[j], harm[j], links, j, rivals)
-        _move(harm_by_sender, activity, success, j, _KICKED_ON if rising else _KICKED_OFF)
+        _find_rivals(outage_by_sender[j], outage[j], links, j, rivals)
+        _move(outage_by_sender, activity, success, j, _KICKED_ON if rising else _KICKED_OFF)
         for _round in range(2):
             for rival in rivals:
-                _respond(harm_by_sender, links, int(rival), age_weight, 0.0)
-            _respond(harm_by_sender, links, j, age_weight, 0.0)
+                _respond(outage_by_sender, links, int(rival), age_weight, 0.0)
+            _respond(outage_by_sender, links, j, age_weight, 0.0)
             if (activity[j] < 0.5) == rising:  # It fell back.
                 break
         value = _objective(links, age_weight)
@@ -196,18 +200,20 @@ def _kick(harm_by_sender: np.ndarray, harm: np.ndarray, links: _Links, age_weigh
 
 
 @kernel
-def _find_rivals(harm_done: np.ndarray, harm_borne: np.ndarray, links: _Links, j: int, rivals: np.ndarray) -> None:
+def _find_rivals(
+    outage_caused: np.ndarray, outage_suffered: np.ndarray, links: _Links, j: int, rivals: np.ndarray
+) -> None:
     """The busy links that `j` would displace by coming on, or the good idle ones that could take its place."""
     weight, _, activity, success, _, _ = links
     rivalry = np.empty(_RIVALS)
     for n in range(_RIVALS):
         rivalry[n], rivals[n] = 0.0, j
     for k in range(len(weight)):
-        worth, done, borne = weight[k] * success[k], harm_done[k], harm_borne[k]
+        worth, caused, suffered = weight[k] * success[k], outage_caused[k], outage_suffered[k]
         if activity[j] < 0.5:
-            score = activity[k] * (done * worth + weight[j] * success[j] * borne / (1 - borne * activity[k]))
+            score = activity[k] * (caused * worth + weight[j] * success[j] * suffered / (1 - suffered * activity[k]))
         else:
-            score = (1 - activity[k]) * worth * (done + borne) / (1 - done * activity[j])
+            score = (1 - activity[k]) * worth * (caused + suffered) / (1 - caused * activity[j])
         if score > rivalry[-1]:
             n = _RIVALS - 1
             while n > 0 and score > rivalry[n - 1]:

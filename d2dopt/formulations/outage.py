@@ -1,4 +1,4 @@
-"""How much each link's sender harms each link's receiver under Rayleigh fading."""
+"""The chance that each link's sender alone puts each link's receiver in outage, under Rayleigh fading."""
 
 import math
 from collections.abc import Callable, Generator, Iterator
@@ -22,7 +22,7 @@ _SAMPLED_ROWS = 16
 _TILE_ROWS = 64
 _BLOCK_ENTRIES = 1 << 16
 _STRIPE_ENTRIES = 1 << 25
-_LARGEST_RATIO = 1e15  # Keeps harm under 1 in floating point, so that no chance of success is exactly zero.
+_LARGEST_RATIO = 1e15  # Keeps outage under 1 in floating point, so that no chance of success is exactly zero.
 _LARGEST_ROUGH = 1 - 2.0**-23  # The same in single precision.
 
 Outcome = TypeVar("Outcome")
@@ -56,12 +56,12 @@ def _in_time(blocks: range, deadline: float | None = None) -> Iterator[int]:
 class Entries(NamedTuple):
     exact: np.ndarray
     rough: np.ndarray  # In single precision, which is three times as fast. No objective or bound rests on it.
-    done: np.ndarray  # The total by each sender.
+    caused: np.ndarray  # The total that each sender causes.
 
 
 @dataclass(eq=False)
-class Harm:
-    """``H[i, j]``: the chance that link ``j``'s sender alone breaks link ``i``. The diagonal is zero.
+class PairwiseOutage:
+    """``H[i, j]``: the chance that link ``j``'s sender alone puts link ``i`` in outage. The diagonal is zero.
 
     With ``a`` the threshold times the mean interference over the mean signal, it is ``a / (1 + a)``.
     """
@@ -93,8 +93,8 @@ class Harm:
         return self._from_neighbours if self.large else self._dense
 
     @cached_property
-    def rough_returned(self) -> np.ndarray:
-        """For each kept entry, the harm in the opposite direction."""
+    def rough_reverse(self) -> np.ndarray:
+        """For each kept entry, the outage in the opposite direction."""
         return self._entries(self.neighbours, self._own_rows).rough if self.large else self.rough_by_sender
 
     def scan(self, visit: Callable[[Blocks], Outcome], threads: int) -> Generator[Outcome, None, None]:
@@ -149,7 +149,7 @@ class Harm:
     @cached_property
     def _from_neighbours(self) -> Entries:
         entries = self._entries(self._own_rows, self.neighbours)
-        return entries._replace(done=np.bincount(self.neighbours.ravel(), entries.exact.ravel(), len(self.links)))
+        return entries._replace(caused=np.bincount(self.neighbours.ravel(), entries.exact.ravel(), len(self.links)))
 
     @property
     def _own_rows(self) -> np.ndarray:
@@ -167,7 +167,7 @@ class Harm:
     def _write_rows(self, first: int, out: np.ndarray) -> None:
         paths, rows = self.network.paths, slice(first, first + len(out))
         terms = self._power_w, self.sensitivity[rows], first, out
-        if paths.link_matrix is not None:
+        if paths.link_matrix is not None and len(paths.link_matrix) == len(self.links):  # No link was left out.
             _from_gains(paths.link_matrix[rows], *terms)
         elif law := paths.simple_law:
             _from_positions(np.asarray(paths.xy)[self.links[rows, 1]], self._senders_xy, *law, *terms)
@@ -189,7 +189,7 @@ def _filled(shape: tuple[int, ...], write: Callable[[int, np.ndarray], None]) ->
     entries = Entries(np.empty(shape), np.empty(shape, np.float32), np.zeros(shape[1]))
     for first in _in_time(range(0, shape[0], step := max(1, _BLOCK_ENTRIES // shape[1]))):
         write(first, block := entries.exact[first : first + step])
-        _round_and_sum(block, entries.rough[first : first + step], entries.done)
+        _round_and_sum(block, entries.rough[first : first + step], entries.caused)
     return entries
 
 
@@ -201,11 +201,11 @@ def _transposed(matrix: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _round_and_sum(harm: np.ndarray, rough: np.ndarray, column_sums: np.ndarray) -> None:
-    for i in range(len(harm)):
+def _round_and_sum(outage: np.ndarray, rough: np.ndarray, column_sums: np.ndarray) -> None:
+    for i in range(len(outage)):
         for j in range(len(column_sums)):
-            rough[i, j] = min(harm[i, j], _LARGEST_ROUGH)
-            column_sums[j] += harm[i, j]
+            rough[i, j] = min(outage[i, j], _LARGEST_ROUGH)
+            column_sums[j] += outage[i, j]
 
 
 @kernel

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from d2dopt import checks
-from d2dopt.formulations.harm import until
 from d2dopt.formulations.min_age import MinAge
+from d2dopt.formulations.outage import until
 from d2dopt.solvers.min_age.verify import as_probabilities
 from d2dopt.solvers.options import Budget
 from d2dopt.solvers.result import Proposal
@@ -16,31 +16,37 @@ _LEAST_START = 1e-12  # Methods divide by the probabilities.
 _GRACE = 0.02  # Seconds, in which a small problem gets ready whatever the limit.
 
 
-def on_useful_links(problem: MinAge, start: Any, run: Callable[[MinAge, np.ndarray | None], Proposal]) -> Proposal:
-    """Call ``run(problem, start)`` for the useful links, with `start` checked. The other links stay silent."""
-    useful = problem.useful
+def on_contributing_links(
+    problem: MinAge, start: Any, run: Callable[[MinAge, np.ndarray | None], Proposal]
+) -> Proposal:
+    """Call ``run(problem, start)`` for the contributing links, with `start` checked. The other links stay silent."""
+    contributing = problem.contributing
     if start is not None:
         start = as_probabilities(problem, start, "start")
         checks.require("start", start, (start >= 0) & (start <= 1), "between 0 and 1")
-        start = np.maximum(start[useful], _LEAST_START)
-    if useful.all():
+        start = np.maximum(start[contributing], _LEAST_START)
+    if contributing.all():
         return run(problem, start)
-    proposal, probabilities = run(problem.without_useless_links(), start), np.zeros(len(useful))
-    probabilities[useful] = proposal.answer
+    proposal, probabilities = run(problem.of_contributing_links(), start), np.zeros(len(contributing))
+    probabilities[contributing] = proposal.answer
     return proposal._replace(answer=probabilities)
 
 
 def prepared(problem: MinAge, budget: Budget, *, by_sender: bool = False) -> bool:
     """Compute the entries that a method reads, with the whole matrix `by_sender` if asked. False if time runs out."""
-    harm = problem.harm
-    if not harm.large:
-        _ = harm.matrix  # The check of any answer needs it, so stopping half-way would save nothing.
+    outage = problem.outage
+    if not outage.large:
+        _ = outage.matrix  # The check of any answer needs it, so stopping half-way would save nothing.
     with until(budget.deadline + _GRACE):
-        _ = harm.by_sender if by_sender else None, harm.kept, harm.rough_returned if problem.arrival_rate < 1 else None
+        _ = (
+            outage.by_sender if by_sender else None,
+            outage.kept,
+            outage.rough_reverse if problem.arrival_rate < 1 else None,
+        )
         return True
     return False
 
 
 def cautious(problem: MinAge) -> np.ndarray:
     """A common probability at which even the most exposed of a few links gets about a third of its packets through."""
-    return np.full(len(problem.links), 1 / (1 + problem.harm.sample()[1].sum(axis=1).max()))
+    return np.full(len(problem.links), 1 / (1 + problem.outage.sample()[1].sum(axis=1).max()))
