@@ -158,7 +158,8 @@ class MaxLinks:
 
     def narrowed_to(self, links: np.ndarray) -> "MaxLinks":
         """A copy whose candidates are only those among these rows and the required links. It lists no others."""
-        keys = np.unique(_keys(np.concatenate([links, self.required_links])))
+        keys = np.sort(_keys(np.concatenate([links, self.required_links])))
+        keys = keys[np.diff(keys, prepend=-1) > 0]  # Several times faster than np.unique, which hashes.
         rows, narrow = np.column_stack(np.divmod(keys, MAX_DEVICES)), copy.copy(self)
         vars(narrow).update(terms=self._workable(rows[self.allows(rows)]), narrowed=True)
         for cached in ("candidates", "_candidate_index"):

@@ -30,14 +30,19 @@ def accept_in_order(problem: MaxLinks, order: np.ndarray, budget: Budget | None 
             budget.give_up()
             break
         block, order = sieve.next_block(order, cellular_load)
-        own_load = problem.loads(terms.take(block), terms.take(accepted))
-        load, block = np.concatenate([load, own_load[own_load <= 1]]), block[own_load <= 1]
-        offered, rows = terms.take(block), np.concatenate([accepted, block])
+        active = terms.take(accepted)
+        own_load = problem.loads(terms.take(block), active)
+        offered = terms.take(block := block[own_load <= 1])
+        # Only the active links that the whole block could overload need a row in the kernel.
+        at_risk = np.flatnonzero(load + (added := problem.loads(active, offered)) > 1)
+        row_load = np.concatenate([load[at_risk], own_load[own_load <= 1]])
+        share = problem.shares(terms.take(np.concatenate([accepted[at_risk], block])), offered)
         on_users = problem.cellular_share.take(offered.links[:, 0], axis=1)
-        active = _accept_block(problem.shares(terms.take(rows), offered), load, on_users, cellular_load)
-        entries = sieve.switch_on(offered.links[active[len(accepted) :]]) + len(rows) * (len(own_load) + len(block))
+        taken = np.flatnonzero(_accept_block(share, row_load, on_users, cellular_load)[len(at_risk) :])
+        load += added if len(taken) == len(block) else problem.loads(active, offered.take(taken))
+        entries = sieve.switch_on(offered.links[taken]) + len(accepted) * (len(own_load) + len(block)) + share.size
         allowed.spend(_WORK_PER_ENTRY * entries)
-        accepted, load = rows[active], load[active]
+        accepted, load = np.concatenate([accepted, block[taken]]), np.concatenate([load, row_load[len(at_risk) + taken]])
     return accepted
 
 

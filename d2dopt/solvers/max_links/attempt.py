@@ -41,9 +41,7 @@ class Attempt:
         self.problem = problem = affordable(problem, options.budget, keep=start)
         self.options, self.ties = options, tie_breaks(problem, options.seed)
         self.start = problem.locate(start) if len(start) else start[:, 0]
-        count = len(self.ties)
-        finishing = 3e-7 * count + 1.2e-9 * min(problem.network.devices, count) ** 2
-        self.budget = options.budget.part(1.0, reserve=finishing)
+        self.budget = options.budget.part(1.0, reserve=_finishing_work(problem))
 
     def first_incumbent(self) -> tuple[Incumbent, bool]:
         """The start in a table, and whether that table is sure to hold an optimal schedule."""
@@ -63,3 +61,12 @@ class Attempt:
             problem, np.concatenate([chosen, others[np.argsort(-score[others])]]), budget, len(chosen)
         )
         return Proposal(problem.terms.links[filled], bound, stopped or problem.narrowed or budget.exhausted)
+
+
+def _finishing_work(problem: MaxLinks) -> float:
+    """What filling and verifying will cost, to be held back from the search."""
+    count = len(problem.terms.links)
+    senders = min(problem.network.devices, count)
+    if senders > 5_000:  # Cellular users can bear only so many loud senders.
+        senders = min(senders, 5_000 + np.count_nonzero((problem.cellular_share < 1e-3).all(axis=0)))
+    return 2e-7 * count + 6e-10 * senders**2
