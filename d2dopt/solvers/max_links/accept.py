@@ -42,7 +42,10 @@ def accept_in_order(problem: MaxLinks, order: np.ndarray, budget: Budget | None 
         load += added if len(taken) == len(block) else problem.loads(active, offered.take(taken))
         entries = sieve.switch_on(offered.links[taken]) + len(accepted) * (len(own_load) + len(block)) + share.size
         allowed.spend(_WORK_PER_ENTRY * entries)
-        accepted, load = np.concatenate([accepted, block[taken]]), np.concatenate([load, row_load[len(at_risk) + taken]])
+        accepted, load = (
+            np.concatenate([accepted, block[taken]]),
+            np.concatenate([load, row_load[len(at_risk) + taken]]),
+        )
     return accepted
 
 

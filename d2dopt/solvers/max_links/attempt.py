@@ -19,15 +19,19 @@ _ALWAYS_LISTED = 300_000
 
 def affordable(problem: MaxLinks, budget: Budget, keep: np.ndarray | None = None) -> MaxLinks:
     """The problem, or if it has too many candidates for the budget, a copy narrowed to the strongest and to `keep`."""
-    network, room = problem.network, max(_ALWAYS_LISTED, _LISTING_SHARE * budget.left / _WORK_PER_CANDIDATE)
+    network, paths = problem.network, problem.network.paths
+    paid_for = max(_ALWAYS_LISTED, _LISTING_SHARE * budget.left / _WORK_PER_CANDIDATE)
+    room = min(paid_for, 0.9 * MAX_PAIRS_IN_RANGE)
     if (network.devices**2 if network.links is None else len(network.links)) <= room:
         return problem
     if network.links is not None:
         links = network.links[np.argpartition(-network.signal_w(network.links), int(room))[: int(room)]]
-    elif network.paths.count_in_range(problem.weakest_gain) <= min(room, MAX_PAIRS_IN_RANGE * 0.9):
-        return problem
     else:
-        links = network.paths.strongest(problem.weakest_gain, max(1, min(16, int(room / 3 / network.devices))))
+        count = paths.count_in_range(problem.weakest_gain)
+        scan = network.devices**2 * paths.scan_seconds_per_pair / _WORK_PER_CANDIDATE
+        if count <= room and count + scan <= paid_for:
+            return problem
+        links = paths.strongest(problem.weakest_gain, max(1, int(min(16, room / 3 / network.devices))))
     return problem.narrowed_to(links if keep is None else np.concatenate([links, keep]))
 
 
