@@ -15,6 +15,10 @@ import numpy as np
 import d2dopt as d2d
 from benchmarks import age_peers
 from benchmarks.tables import Rows, print_chosen
+from d2dopt.compiled import clock
+from d2dopt.formulations.mean_field import dense_field
+from d2dopt.solvers.min_age.fixed_point import minimise_age
+from d2dopt.solvers.options import Budget
 
 SIZES = (100, 300, 500)
 RATES = (0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1.0)
@@ -105,18 +109,35 @@ def large_power_law() -> Rows:
     return large(((d2d.PowerLaw(3.76), 1e-6, 2),))
 
 
+def limits(sizes: tuple[int, ...] = (1000, 5000, 20_000), limit: float = 1.0) -> Rows:
+    """The time of a solve with a limit of 1 s, less that of checking the same answer on a fresh problem."""
+    cases = [("auto", 1, 1), ("auto", 0.03, 1), ("auto", 0.03, 0.01), ("aloha", 0.03, 1)]
+    cases += [("adaptive_aloha", 1, 1), ("iterative", 1, 1)]
+    yield "Links", *(f"`{method}`, rate {rate:g}, age weight {weight:g}" for method, rate, weight in cases), "Target"
+    for links in sizes:
+        network, times = d2d.random_pairs(links, 0, side_m=30 * math.sqrt(links)), []
+        for method, *rates in cases:
+            began = clock()
+            answer = d2d.solve(d2d.MinAge(network, *rates), method, time_limit=limit).solution.probabilities
+            solved_at = clock()
+            d2d.solve(d2d.MinAge(network, *rates), lambda _, answer=answer: answer)
+            times.append(max(0.0, 2 * solved_at - began - clock()))
+        yield f"{links:,}", *(f"{each:.2f} s" for each in times), "1.2 s"
+
+
 def simulated(problem: d2d.MinAge, policy: Any, slots: int = 40_000) -> float:
     return d2d.simulate(problem, policy, slots, seed=1, warmup=0).mean_age
 
 
 def guard() -> Rows:
-    """Simulated age over the bound: the mean, and in brackets the worst, of 12 layouts."""
+    """Simulated age over the mean-field optimum: the mean, and in brackets the worst, of 12 layouts."""
     yield "Links", *(f"Rate {rate:g}" for rate in RATES), "All rates", "Target"
     for links in SIZES:
         excess = np.empty((len(RATES), 12))
         for (row, rate), seed in itertools.product(enumerate(RATES), range(12)):
             result = d2d.solve(problem := d2d.MinAge(d2d.random_pairs(links, seed), rate))
-            excess[row, seed] = simulated(problem, result.solution) / result.bound - 1
+            optimum = minimise_age(problem, dense_field(problem), result.solution.activity, 1e-8, Budget()).bound
+            excess[row, seed] = simulated(problem, result.solution) / optimum - 1
         yield links, *(f"{cases.mean():.1%} ({cases.max():.1%})" for cases in (*excess, excess)), "3% (15%)"
 
 
@@ -169,7 +190,7 @@ def age_aware() -> Rows:
         yield links, f"{rate:g}", f"{threshold:.0%}", "65%" * aimed, f"{central:.0%}", "50%" * aimed
 
 
-TABLES = (speed, guard_time, large, large_power_law, guard, guard_elsewhere, age_weights, age_aware)
+TABLES = (speed, guard_time, large, large_power_law, limits, guard, guard_elsewhere, age_weights, age_aware)
 
 
 if __name__ == "__main__":

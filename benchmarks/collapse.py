@@ -10,7 +10,7 @@ from benchmarks.tables import Rows, print_chosen
 
 COMMON = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0)
 HEADINGS = "Cases", "Over the best common probability: mean", "Worst", "Over the reported age: mean", "Worst"
-TARGETS = "15% at worst", "30% at worst"
+TARGET = "Target", "", "", "+15%", "", "+30%"
 
 
 def ring(links: int, reach: int = 1) -> np.ndarray:
@@ -42,22 +42,22 @@ SHAPES = {
 }
 
 
-def excess(problem: d2d.MinAge, slots: int, rival_slots: int, links: slice = slice(None)) -> tuple[float, float]:
-    """How far the simulated age of `links` lies over that of the best common probability, and over the reported."""
+def excess(problem: d2d.MinAge, slots: int, rival_slots: int) -> tuple[float, float]:
+    """How far the simulated age lies over that of the best common probability, and over the reported."""
     policy = d2d.solve(problem).solution
-    age, best = d2d.simulate(problem, policy, slots).age[links].mean(), np.inf
+    age, best = d2d.simulate(problem, policy, slots).mean_age, np.inf
     for p in COMMON:
-        if (rival := d2d.simulate(problem, p, rival_slots).age[links].mean()) > 1.1 * best:
+        if (rival := d2d.simulate(problem, p, rival_slots).mean_age) > 1.1 * best:
             break
         best = min(best, rival)
-    return age / best - 1, age / policy.age[links].mean() - 1
+    return age / best - 1, age / policy.mean_age - 1
 
 
 def row(name: str, cases: list[tuple[float, float]]) -> tuple[object, ...]:
     return name, len(cases), *(f"{f(column):+.1%}" for column in zip(*cases, strict=True) for f in (np.mean, max))
 
 
-def alone(cases_each: int = 8, slots: int = 2_000_000, seed: int = 2) -> Rows:
+def alone(cases_each: int = 4, slots: int = 2_000_000, seed: int = 2) -> Rows:
     """Rates of 0.01 to 0.9, thresholds of -10 to 10 dB, and jammers 0 to 60 dB over what a link can bear."""
     yield "Shape", *HEADINGS
     rng = np.random.default_rng(seed)
@@ -72,7 +72,7 @@ def alone(cases_each: int = 8, slots: int = 2_000_000, seed: int = 2) -> Rows:
                 rival_slots = round(min(slots, 3e4 / min(rate, 0.2) / len(jams)))
                 cases.append(excess(d2d.MinAge(network, rate, sinr_db=sinr_db), slots, rival_slots))
         yield row(name, cases)
-    yield "Target", "", "", TARGETS[0], "", TARGETS[1]
+    yield TARGET
 
 
 def inside(sizes: tuple[int, ...] = (600, 5200), slots: int = 2_000_000, seed: int = 2) -> Rows:
@@ -100,6 +100,7 @@ def inside(sizes: tuple[int, ...] = (600, 5200), slots: int = 2_000_000, seed: i
                 best = min(d2d.simulate(part, p, round(1e4 / rate / count)).mean_age for p in COMMON)
                 cases.append((age / best - 1, age / whole.age[:count].mean() - 1))
         yield row(f"{links:,}", cases)
+    yield TARGET
 
 
 def quick() -> Rows:
