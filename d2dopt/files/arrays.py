@@ -42,7 +42,7 @@ def read_array(path: Path, variable: str | None, index: int | None, stack_axis: 
                 stored: np.ndarray = np.lib.format.open_memmap(path, mode="r")
             else:
                 stored = np.load(file)[name] if suffix == ".npz" else _mat_variable(file, name)
-            values = stored[place].astype(complex if stored.dtype.kind == "c" else float, "C", "same_kind")
+            values = np.require(stored[place], complex if stored.dtype.kind == "c" else float, ["W", "E"])
     label += "" if index is None else f", matrix {index}"
     return Matrix(label, None, values, lambda row, column: f"row {row}, column {column} (counting from 0)")
 

@@ -10,7 +10,7 @@ from d2dopt.files.matrices import Matrix
 from d2dopt.files.numerals import readings
 from d2dopt.files.reader import HEADER_WITHIN
 from d2dopt.files.sheets import Sheet, text_of
-from d2dopt.files.survey import MAX_SURVEY_DEVICES, check_size
+from d2dopt.files.survey import check_size
 from d2dopt.files.table import device_name
 
 _SIDES_TRIED = 20
@@ -56,19 +56,21 @@ def find_matrix(sheets: list[Sheet], holds: str | None) -> Matrix | None:
 
 
 def _grid_of(sheet: Sheet) -> _Grid | None:
-    """``None`` if the sheet is too long for its width to hold a square."""
+    """``None`` if the sheet is too long or too ragged to hold a square."""
     codes_of = defaultdict[Any, int](count(1).__next__, {"": 0})
     rows, numbers, width = [], [], 0
     try:
         for number, row in enumerate(sheet.rows(), -1 if sheet.is_frame else 1):
+            if not rows and number > HEADER_WITHIN:
+                return None
             if any(map(text_of, row)):
                 rows.append(np.fromiter(map(codes_of.__getitem__, row), np.int32))
                 numbers.append(number)
-                if len(rows) > (width := max(width, len(row))) + HEADER_WITHIN or width > 2 * MAX_SURVEY_DEVICES:
+                if len(rows) > (width := max(width, len(row))) + HEADER_WITHIN:
                     return None
     except (ValueError, TypeError):  # The wrong delimiter, or cells that are not numbers.
         return None
-    if width < 2:
+    if width < 2 or len(rows) * width > 10**6 + 10 * sum(map(len, rows)):
         return None
     texts, codes = list(map(text_of, codes_of)), np.zeros((len(rows), width + 1), np.int32)
     for line, cells in zip(codes, rows, strict=True):

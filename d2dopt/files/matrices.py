@@ -29,7 +29,12 @@ def _mostly(flags: np.ndarray) -> bool:
 
 
 QUANTITIES = {
-    "gain": Quantity("linear power gains", lambda v: not _mostly(v < 0), lambda v: (v >= 0) & (v < np.inf), np.asarray),
+    "gain": Quantity(
+        "linear power gains",
+        lambda v: not _mostly(v < 0) and not ((v >= 30) & (v <= 300)).all(),
+        lambda v: (v >= 0) & (v < np.inf),
+        np.asarray,
+    ),
     "gain_db": Quantity(
         "gains in dB",
         lambda v: (abs(v) > 1).any() and not _mostly(v > 30),
@@ -58,7 +63,8 @@ def as_survey(matrix: Matrix, holds: str | None, assumed: str, rows: str | None,
         np.fill_diagonal(values, np.nan)
     quantity = QUANTITIES[holds or assumed]
     of_devices = between == "devices" or not has_diagonal
-    _require_plausible(label, values[np.isfinite(values) & (values != 0)], holds, assumed, of_devices)
+    sample = values[:: 1 + len(values) // 500]
+    _require_plausible(label, sample[np.isfinite(sample) & (sample != 0)], holds, assumed, of_devices)
     values = values if holds == "amplitude" else values.real
     if not (valid := quantity.valid(values) | np.isnan(values)).all() and (between != "links" or has_diagonal):
         row, column = divmod(int(valid.argmin()), len(values))

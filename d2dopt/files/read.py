@@ -188,7 +188,7 @@ def _read(reader: Reader, source: Source, options: Options) -> _Read:
     if matrix := matrix or find_matrix(sheets, options.holds):
         return _from_matrix(reader, matrix, "rssi_dbm", options)
     likeliest = layouts if options.channel is None else (DEVICES, PLACED_LINKS, READINGS)
-    raise reader.not_found(sheets, likeliest, ", unless it is a square matrix with the same names on its top and side")
+    raise reader.not_found(sheets, likeliest, ", unless it is a square matrix")
 
 
 def _check_options(options: Options) -> None:
@@ -260,23 +260,24 @@ def _from_survey(reader: Reader, survey: Survey, options: Options) -> _Read:
         stations, survey = listed, _reordered(survey, stations.all_names, listed)
     else:
         check_spellings(survey.label, survey.names or (), "list both in a table of names and roles, as devices=FILE")
-    level, dead = survey.level, np.zeros(survey.level.shape, bool)
-    dead[tuple(survey.dead.T)] = True  # [sender, receiver]
+    level, dead = survey.level, survey.dead
     if options.reciprocal:
-        dead |= dead.T & np.isnan(level.T)
+        dead = np.concatenate([dead, dead[np.isnan(level[tuple(dead.T)]), ::-1]])
         sent_dbm = np.zeros(len(level)) if survey.sent_dbm is None else survey.sent_dbm
         np.copyto(level, level.T * from_decibels(np.nan_to_num(sent_dbm - sent_dbm[:, None])), where=np.isnan(level))
     if options.links is not None or (survey.sent_dbm is None and not np.isnan(level).any()):
         stations, links, values = _given_links(reader, stations, options)
     else:
-        links, values = np.argwhere((level.T > 0) & ~dead & stations.sends[:, None] & stations.receives), LinkValues()
-    if len(survey.dead) and links is not None:
-        for sender, receiver in links[dead[tuple(links.T)]][:1].tolist():
+        heard = (level > 0).T & stations.sends[:, None] & stations.receives
+        heard[tuple(dead.T)] = False
+        links, values = np.argwhere(heard), LinkValues()
+    if len(dead) and links is not None:
+        for sender, receiver in links[np.isin(links @ [len(level), 1], dead @ [len(level), 1])][:1].tolist():
             raise ValueError(
                 f"{survey.label}: the link {stations.name(sender)} -> {stations.name(receiver)} delivered no packet. "
                 "Take it out of the links, or ignore delivery ratios with columns={'pdr': None}"
             )
-        reader.notes.append(f"pairs that delivered no packet, and so interfere but are not links: {dead.sum():,}")
+        reader.notes.append(f"pairs that delivered no packet, and so interfere but are not links: {len(survey.dead):,}")
     return surveyed_network(survey, stations, links, options), values
 
 

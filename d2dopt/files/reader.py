@@ -87,7 +87,7 @@ class Reader:
         """Why no sheet has one of `layouts`, told from the way of splitting the rows that shows the most."""
 
         def numbers(header: Header) -> int:
-            return sum(bool(cell and readings(cell)) for cell in header.cells)
+            return sum(bool(cell and readings(cell)) for cell in header.cells[:100])
 
         def clarity(sheet: Sheet) -> tuple[int, int, bool, int]:
             rows = list(islice(self._headers_of(sheet), 20)) or [Header("", [], {})]
@@ -100,18 +100,18 @@ class Reader:
         if not rows:
             return ValueError(f"{sheet.label} is empty")
         keys = [key for layout in layouts for key in layout.keys]
-        needed = " or ".join(", ".join(key) for key in keys) + otherwise
+        needed = "the columns " + " or ".join(f"({', '.join(key)})" for key in keys) + otherwise
         width = sum(map(bool, rows[-1].cells))
         headers = [row for row in rows if sheet.is_frame or (not numbers(row) and len(row.cells) >= width)]
         if not headers:
-            return ValueError(f"{sheet.label}: the header is missing. Add a first row that names the columns {needed}")
+            return ValueError(f"{sheet.label}: the header is missing. Add a first row that names {needed}")
         best = max(headers, key=lambda header: (header.recognised(), sum(map(bool, header.cells))))
         for name in COLUMNS:
             best.refuse_other_units(name)
         key = max(keys, key=lambda key: sum(bool(best.matches(name)) for name in key))
         missing = {name: "HEADING" for name in key if not best.matches(name)}
         return ValueError(
-            f"{sheet.label} needs the columns {needed}, but has {[cell[:30] for cell in best.cells if cell][:12]}. "
+            f"{sheet.label} has {[cell[:30] for cell in best.cells if cell][:12]}, but needs {needed}. "
             f"If those are headings, say which is which, as in columns={missing}; if not, add the missing header"
         )
 
@@ -142,7 +142,7 @@ def _collect(found: _Found, decimal: str | None) -> FileTable:
         numbers: Sequence[int] = range(first, first + len(block))
         first += len(block)
         if not _is_regular(block, header, max(positions[name] for name in header.key_of(layout))):
-            numbers, block = _data_rows(sheet, header, numbers, block)
+            numbers, block = _data_rows(sheet, header, numbers, block, max(positions.values()))
         row_numbers.extend(numbers)
         for name, position in positions.items():
             codes[name].extend(map(codes_of[name].__getitem__, map(itemgetter(position), block)))
@@ -166,8 +166,10 @@ def _is_regular(rows: list[Row], header: Header, key: int) -> bool:
     return {"", "None", header.cells[key]}.isdisjoint(map(str.strip, map(str, map(itemgetter(key), rows))))
 
 
-def _data_rows(sheet: Sheet, header: Header, numbers: Sequence[int], rows: list[Row]) -> tuple[list[int], list[Row]]:
-    """Without blank rows, comments and repeats of the header, and none narrower than the header."""
+def _data_rows(
+    sheet: Sheet, header: Header, numbers: Sequence[int], rows: list[Row], last: int
+) -> tuple[list[int], list[Row]]:
+    """Without blank rows, comments and repeats of the header, and each reaching column `last`."""
     headings = list(header.cells)
     while not headings[-1]:
         headings.pop()
@@ -183,5 +185,5 @@ def _data_rows(sheet: Sheet, header: Header, numbers: Sequence[int], rows: list[
             advice = "write NA for an empty cell" if len(texts) < width else quote
             raise ValueError(f"{sheet.label}, row {number}: {len(texts)} cells under a header of {width}; {advice}")
         kept.append(number)
-        data.append([*row, *[""] * (width - len(row))])
+        data.append([*row, *[""] * (last + 1 - len(row))])
     return kept, data

@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 
 from d2dopt.files import workbook
 
-MAX_BYTES = 1 << 30
+MAX_BYTES, MAX_COLUMNS = 1 << 30, 20_000
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 DELIMITERS = (",", ";", "\t", "|", " ")
 READABLE = "delimited text such as CSV (gzipped or not), workbooks, and matrices in .npy, .npz or .mat files"
@@ -101,6 +101,8 @@ def _text_rows(path: Path, data: bytes, encoding: str | None, delimiter: str) ->
             if row and row[-1].endswith(_END):
                 line = reader.line_num - len(row[-1].splitlines()) + 1
                 raise ValueError(f"{path}, line {line}: a quotation mark opens and never closes")
+            if len(row) > MAX_COLUMNS:
+                raise ValueError(f"{path}, line {reader.line_num}: over the limit of {MAX_COLUMNS:,} columns")
             yield row
     except UnicodeError:
         raise ValueError(

@@ -43,8 +43,8 @@ def read_readings(table: FileTable, radio_channel: object, combine: str) -> Surv
     distinct, combined = _combined(pairs[heard], dbm[heard], combine)
     level.flat[distinct] = from_decibels(combined)
     delivered = table.numbers("pdr", 0, np.inf)
-    dead = pairs[delivered == 0]
-    dead = np.unique(dead[~np.isin(dead, pairs[delivered > 0])])
+    if len(dead := np.unique(pairs[delivered == 0])):
+        dead = dead[~np.isin(dead, pairs[delivered > 0])]
     sent_dbm = sender_powers(table, senders, np.full(len(names), np.nan))
     return Survey(table.label, names, level, sent_dbm, np.column_stack([dead % len(names), dead // len(names)]))
 
@@ -60,7 +60,8 @@ def looks_like_rssi(dbm: np.ndarray) -> bool:
 
 
 def from_decibels(level: np.ndarray) -> np.ndarray:
-    return np.asarray(np.exp(level * (np.log(10) / 10)))
+    scaled = level * (np.log(10) / 10)
+    return np.asarray(np.exp(scaled, out=scaled))
 
 
 def check_size(label: str, devices: int) -> None:

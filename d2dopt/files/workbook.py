@@ -29,7 +29,10 @@ def _sheets(path: Path) -> dict[str, list[list[Any]]]:
         if (grid.total_height + 1) * grid.width > MAX_CELLS:
             raise ValueError(f"sheet {name!r} spans over {MAX_CELLS:,} cells")
         rows = grid.iter_rows(preserve_errors=True) if grid.height else ()  # #REF! must not pass for an empty cell.
-        sheets[name] = [[cell.value if type(cell) is CellError else cell for cell in row] for row in rows]
+        sheets[name] = [
+            [cell.value if type(cell) is CellError else cell for cell in row] if row.count("") < len(row) else []
+            for row in rows
+        ]
     return sheets
 
 

@@ -97,6 +97,7 @@ CLAIMS = {
     "deep.npz": zipped({"H.npy": npy_header(10**9, 100, 100)}),
     "wide.mat": MAT[:160] + struct.pack("<ii", 10**9, 10**9) + MAT[168:],
     "unknown type.mat": MAT[:176] + b"\x0e" + MAT[177:],
+    "wide.csv": b"," * 10**6,
     "far corner.xlsx": workbook({"A1": "x", "XFD1048576": 1}),
 }
 
@@ -105,4 +106,4 @@ CLAIMS = {
 def test_headers_that_lie(tmp_path, name):
     (tmp_path / name).write_bytes(CLAIMS[name])
     with pytest.raises(ValueError, match=name):
-        d2d.read_site(tmp_path / name, **RADIO, **{} if name.endswith("xlsx") else {"index": 0})
+        d2d.read_site(tmp_path / name, **RADIO, index=None if name.endswith(("xlsx", "csv")) else 0)

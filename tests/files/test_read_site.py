@@ -120,7 +120,7 @@ def test_a_survey_with_roles_and_other_powers(file):
     survey = file("tx,rx,rssi\na,b,-60\nmast,phone,-50\nphone,a,-70\nmast,b,-90\n")
     devices = file("name,role,power,x,y\nb,,,1,1\nmast,Base station,20,2,2\nphone,cellular,,3,3\na,tx,5,4,4", "d.csv")
     network = d2d.read_site(survey, devices=devices, survey_power_dbm=10, reciprocal=True, **HEARD).network
-    assert (network.names, network.cell.user_names, network.xy.tolist()) == (("b", "a"), ("phone",), [[1, 1], [4, 4]])
+    assert (network.names, network.cellular.user_names, network.xy.tolist()) == (("b", "a"), ("phone",), [[1, 1], [4, 4]])
     assert network.links.tolist() == [[1, 0]]
     schedule = d2d.Schedule(d2d.MaxLinks(network), network.links)
     assert schedule.sinr_db == pytest.approx(-65 - 10 * np.log10(1e-8 + 10**-9.5))
@@ -132,7 +132,7 @@ def test_roles_and_heights_reach_the_network(file):
     physics = PLACED | {"channel": d2d.ITU1411(), "base_power_dbm": 30}
     network = d2d.read_site(file(text), height_m=4, **physics).network
     assert list(map(network.link_name, network.links)) == ["2 -> 3", "2 -> 5", "5 -> 3"]
-    assert network.cell.interference_w[1] == pytest.approx(d2d.ITU1411(2.4e9, 30, 4)(900), abs=0)
+    assert network.cellular.at_devices_w[1, 0] == pytest.approx(d2d.ITU1411(2.4e9, 30, 4)(900), abs=0)
     assert d2d.read_site(file("x,y,altitude\n0,0,450\n5,5,NA\n"), **PLACED).network.paths.height is None
 
 
@@ -233,7 +233,7 @@ def test_stored_gains(tmp_path, file):
         ("x,y\n1,2\n", PLACED | HEARD, "missing_dbm= does not apply"),
         ("x,y\n", PLACED, "no rows"),
         ("", PLACED, "is empty"),
-        ("a,b\n1,2\n", PLACED, r"but has \['a', 'b'\]"),
+        ("a,b\n1,2\n", PLACED, r"has \['a', 'b'\]"),
         (DEVICES.encode("cp1252"), PLACED, "encoding='cp1252'"),
         (READINGS, {"noise_dbm": -95} | {"reciprocal": True}, "2 of the 6 ordered pairs have no reading"),
         (READINGS, HEARD | {"power_dbm": 20}, "survey_power_dbm="),
