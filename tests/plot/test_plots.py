@@ -57,6 +57,12 @@ def test_frame_has_a_mark_for_each_link_in_each_slot(ax):
     assert ">$x$ \N{RIGHTWARDS ARROW} _d<" in drawn_text(ax)
 
 
+def test_frame_takes_a_result_or_its_solution():
+    result = d2d.solve(d2d.MinFrame(d2d.MaxLinks(named_network())))
+    titles = [d2d.plot.frame(subject, Figure().subplots()).get_title() for subject in (result, result.solution)]
+    assert titles == ["2 links in 2 slots (lower bound 2)", "2 links in 2 slots"]
+
+
 def test_age_distributions(ax):
     problem = d2d.MinAge(d2d.Network.from_link_gains(np.eye(2), power_dbm=0, noise_dbm=-200))
     d2d.plot.age_distribution({"$x$": d2d.simulate(problem, 0.5, 20_000), "_b": d2d.Policy(problem, [0.25, 0])}, ax)
