@@ -5,7 +5,6 @@ import ast
 import re
 import shlex
 from collections.abc import Container
-from typing import Any
 
 import d2dopt as d2d
 from d2dopt.catalogue.scenarios import CHANNELS
@@ -76,7 +75,7 @@ def load_site(args: argparse.Namespace) -> "d2d.Site":
             if isinstance(options[name], int):
                 raise ValueError(f"beside a FILE, {flags.spelt(name)} takes a table and not a number")
         options["columns"] = dict(args.columns or ())
-        return _read_file(args.file, options)
+        return d2d.read_site(args.file, **options)
     for name in options.keys() & _NETWORK:
         if isinstance(options[name], str):
             raise ValueError(f"{name} must be a whole number unless a FILE is given too, got {options[name]!r}")
@@ -86,13 +85,6 @@ def load_site(args: argparse.Namespace) -> "d2d.Site":
 
 def input_files(args: argparse.Namespace) -> list[str]:
     return [path for path in (args.file, args.devices, args.links) if isinstance(path, str)]
-
-
-def _read_file(path: str, options: dict[str, Any]) -> "d2d.Site":
-    try:
-        return d2d.read_site(path, **options)
-    except ValueError as error:
-        raise ValueError(as_flags(str(error), _FILE | _CHANNEL)) from None
 
 
 _TEXT = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""

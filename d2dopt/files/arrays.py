@@ -19,7 +19,7 @@ from d2dopt.files.sheets import MAX_BYTES
 from d2dopt.files.survey import check_size
 
 ARRAYS = {".npy": "a NumPy array of numbers", ".npz": "a NumPy archive", ".mat": "a MATLAB file"}
-_MAT_NUMBER_TYPES, _MAT_COMPRESSED = (1, 2, 3, 4, 5, 6, 7, 9, 12, 13), 15
+_MAT_PART_TYPES, _MAT_COMPRESSED = (1, 2, 3, 4, 5, 6, 7, 9, 12, 13, 16), 15
 
 Shape = tuple[int, ...]
 
@@ -42,7 +42,8 @@ def read_array(path: Path, variable: str | None, index: int | None, stack_axis: 
                 stored: np.ndarray = np.lib.format.open_memmap(path, mode="r")
             else:
                 stored = np.load(file)[name] if suffix == ".npz" else _mat_variable(file, name)
-            values = np.require(stored[place], complex if stored.dtype.kind == "c" else float, ["W", "E"])
+            stored = stored.reshape(shapes[name])[place]
+            values = np.require(stored, complex if stored.dtype.kind == "c" else float, ["W", "E"])
     label += "" if index is None else f", matrix {index}"
     return Matrix(label, None, values, lambda row, column: f"row {row}, column {column} (counting from 0)")
 
@@ -113,7 +114,7 @@ def _mat_shapes(file: Any) -> dict[str, Shape]:
     from scipy.io import whosmat
 
     numeric = ("double", "single", "sparse", "int", "uint")
-    return {name: shape for name, shape, kind in whosmat(file) if kind.startswith(numeric)}
+    return {name: shape for name, shape, kind in whosmat(file) if kind.startswith(numeric) and name[:2] != "__"}
 
 
 def _mat_variable(file: Any, name: str) -> np.ndarray:
@@ -141,7 +142,7 @@ def _with_checked_tags(data: bytes) -> bytes:
     for _ in range(6):  # Dimensions, name, two parts of a sparse index, and the real and imaginary numbers.
         if at < len(data):
             kind, size = tag.unpack_from(data, at)
-            if kind & 0xFFFF not in _MAT_NUMBER_TYPES:
+            if kind & 0xFFFF not in _MAT_PART_TYPES:
                 raise ValueError(f"a part of the variable has the unknown type {kind & 0xFFFF}")
             at += 8 if kind >> 16 else 8 + size + -size % 8  # A short part lies inside its tag.
     return data

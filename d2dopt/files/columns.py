@@ -45,8 +45,8 @@ def _at_end(end: str, column: Column) -> Column:
 
 COLUMNS = {
     "name": Column(
-        "name devicename nodename sitename | id deviceid nodeid siteid | device node site label "
-        "| mac macaddress macaddr | eui eui64 deveui euiid | hostname serial serialnumber uid uuid | index"
+        "name devicename nodename sitename | id deviceid nodeid siteid | device node site label | index "
+        "| mac macaddress macaddr | eui eui64 deveui euiid | hostname | serial serialnumber | uid uuid | rownumber"
     ),
     **_PLACE,
     "role": Column("role"),

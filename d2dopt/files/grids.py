@@ -76,9 +76,9 @@ def _grid_of(sheet: Sheet) -> _Grid | None:
     for line, cells in zip(codes, rows, strict=True):
         line[: len(cells)] = cells
     codes[np.array([not text for text in texts])[codes]] = 0
-    numbers_in = list(map(_number, texts))
-    values = np.array([np.nan if number is None else number for number in numbers_in])
-    return _Grid(texts, codes, np.array(numbers), values, np.array([number is None for number in numbers_in]))
+    parsed = list(map(_number, texts))
+    values = np.array([np.nan if number is None else number for number in parsed])
+    return _Grid(texts, codes, np.array(numbers), values, np.array([number is None for number in parsed]))
 
 
 _Block = tuple[list[str] | None, np.ndarray]  # The devices' names, and the square of cells in their order.
@@ -130,7 +130,7 @@ def _labelled_block(grid: _Grid, sheet: Sheet, is_level: np.ndarray, no_name: np
             on_side, column_of = Counter(map(key, names)), {name: at for at, name in headings.items()}
             if len(on_side.keys() & column_of) <= max(1, len(names) / 2):
                 continue
-            has_levels[side] = False
+            has_levels[side] = has_levels[: sheet.is_frame] = False  # Names may be numbers, as may a DataFrame's index.
             found = Counter(
                 headings.get(at, "") for at in range(width) if has_levels[at] or headings.get(at) in on_side
             )

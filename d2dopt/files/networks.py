@@ -2,53 +2,26 @@
 
 from dataclasses import replace
 from types import SimpleNamespace
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 
 from d2dopt.files.stations import Role, Stations
 from d2dopt.files.survey import Survey, from_decibels
-from d2dopt.radio.channels import Channel
 from d2dopt.radio.network import Network
 
 Options = SimpleNamespace  # The arguments of `read_site`, by name.
 
 
-class _Parts(NamedTuple):
-    """The stations by what they are, and the constructors' arguments that do not depend on the source of the gains."""
-
-    devices: np.ndarray
-    base: np.ndarray  # One station or none.
-    users: np.ndarray
-    arguments: dict
-
-
-def placed_network(stations: Stations, links: np.ndarray | None, channel: Channel, options: Options) -> Network:
-    devices, base, users, arguments = _split(stations, links, options)
-    xy = np.asarray(stations.xy)
+def placed_network(stations: Stations, links: np.ndarray | None, options: Options) -> Network:
+    arguments = _arguments(stations, links, options)
     if stations.height_m is not None or options.height_m is not None:
-        height = np.full(len(xy), np.nan) if stations.height_m is None else stations.height_m
-        height = _filled(stations, height, np.ones(len(xy), bool), "height_m", options.height_m)
+        everyone, (devices, base, users) = np.ones(len(stations.role), bool), _by_kind(stations)
+        height = np.full(len(everyone), np.nan) if stations.height_m is None else stations.height_m
+        height = _filled(stations, height, everyone, "height_m", options.height_m)
         arguments |= {"height_m": height[devices], "cellular_height_m": height[users]}
         arguments["base_height_m"] = height[base[0]] if len(base) else None
-    base_xy = xy[base[0]] if len(base) else None
-    return Network.from_devices(
-        xy[devices], channel=channel, base_station=base_xy, cellular_users=xy[users], **arguments
-    )
-
-
-def measured_network(stations: Stations, links: np.ndarray | None, gain: np.ndarray, options: Options) -> Network:
-    """`gain` is between all the stations, as ``[receiver, transmitter]``."""
-    devices, base, users, arguments = _split(stations, links, options)
-    if len(base):
-        arguments["base_gain"] = gain[devices, base[0]]
-        if len(users):
-            arguments |= {"cellular_gain": gain[np.ix_(users, devices)], "cellular_base_gain": gain[users, base[0]]}
-        gain = gain[np.ix_(devices, devices)]
-    if (xy := stations.xy) is not None:
-        base_xy = xy[base[0]] if len(base) else None
-        arguments |= {"xy": xy[devices], "base_station": base_xy, "cellular_users": xy[users]}
-    return Network.from_device_gains(gain, **arguments)
+    return Network.from_devices(channel=options.channel, **arguments)
 
 
 def surveyed_network(survey: Survey, stations: Stations, links: np.ndarray | None, options: Options) -> Network:
@@ -78,15 +51,36 @@ def surveyed_network(survey: Survey, stations: Stations, links: np.ndarray | Non
             "level to assume, at or just under the radios' sensitivity, as in missing_dbm=-100"
         )
     missing_dbm = -np.inf if options.missing_dbm is None else options.missing_dbm  # No schedule depends on such a gap.
-    np.copyto(
-        gain, from_decibels(missing_dbm - np.nan_to_num(power_dbm if sent_dbm is None else sent_dbm)), where=missing
+    unheard_gain = from_decibels(missing_dbm - np.nan_to_num(power_dbm if sent_dbm is None else sent_dbm))
+    np.copyto(gain, unheard_gain, where=missing)
+    return _measured_network(stations, gain, _arguments(stations, links, options), options)
+
+
+def _measured_network(stations: Stations, gain: np.ndarray, arguments: dict[str, Any], options: Options) -> Network:
+    """`gain` is between all the stations, as ``[receiver, transmitter]``."""
+    if options.between == "links":
+        gain[np.diag_indices(len(gain))] *= 10 ** (options.direct_gain_db / 10)
+        names = stations.names and [f"{name} {end}" for end in ("tx", "rx") for name in stations.names]
+        return Network.from_link_gains(
+            gain, power_dbm=arguments["power_dbm"], noise_dbm=arguments["noise_dbm"], names=names
+        )
+    devices, base, users = _by_kind(stations)
+    if len(base):
+        arguments["base_gain"] = gain[devices, base[0]]
+        if len(users):
+            arguments |= {"cellular_gain": gain[np.ix_(users, devices)], "cellular_base_gain": gain[users, base[0]]}
+        gain = gain[np.ix_(devices, devices)]
+    return Network.from_device_gains(gain, **arguments)
+
+
+def _by_kind(stations: Stations) -> list[np.ndarray]:
+    """The devices, the base station if there is one, and the cellular users."""
+    kinds = (
+        stations.sends | stations.receives,
+        stations.role == Role.BASE_STATION,
+        stations.role == Role.CELLULAR_USER,
     )
-    if options.between != "links":
-        return measured_network(stations, links, gain, options)
-    given = _split(stations, None, options).arguments
-    gain[np.diag_indices(len(gain))] *= 10 ** (options.direct_gain_db / 10)
-    names = stations.names and [f"{name} {end}" for end in ("tx", "rx") for name in stations.names]
-    return Network.from_link_gains(gain, power_dbm=given["power_dbm"], noise_dbm=given["noise_dbm"], names=names)
+    return list(map(np.flatnonzero, kinds))
 
 
 def _active(stations: Stations, links: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
@@ -97,10 +91,10 @@ def _active(stations: Stations, links: np.ndarray | None) -> tuple[np.ndarray, n
     return talks, listens
 
 
-def _split(stations: Stations, links: np.ndarray | None, options: Options) -> _Parts:
+def _arguments(stations: Stations, links: np.ndarray | None, options: Options) -> dict[str, Any]:
+    """Those arguments of a network's constructor that do not depend on where the gains come from."""
+    devices, base, users = _by_kind(stations)
     is_base, is_user = stations.role == Role.BASE_STATION, stations.role == Role.CELLULAR_USER
-    is_device = ~is_base & ~is_user
-    devices, base, users = np.flatnonzero(is_device), np.flatnonzero(is_base), np.flatnonzero(is_user)
     if not len(base) and (len(users) or options.base_power_dbm is not None):
         need = "cellular users need" if len(users) else f"base_power_dbm={options.base_power_dbm} needs"
         raise ValueError(f"{stations.label}: {need} a row whose role is base station")
@@ -112,14 +106,20 @@ def _split(stations: Stations, links: np.ndarray | None, options: Options) -> _P
     arguments = {
         "power_dbm": power[devices],
         "noise_dbm": noise[devices],
-        "links": None if links is None else (np.cumsum(is_device) - 1)[links],
+        "links": None if links is None else (np.cumsum(~is_base & ~is_user) - 1)[links],
         "base_power_dbm": base_power[base[0]] if len(base) else None,
         "cellular_noise_dbm": noise[users],
         "cellular_names": list(map(stations.name, users.tolist())),
         "direct_gain_db": options.direct_gain_db,
         "names": list(map(stations.name, devices.tolist())) if named else None,
     }
-    return _Parts(devices, base, users, arguments)
+    if (xy := stations.xy) is not None:
+        arguments |= {
+            "xy": xy[devices],
+            "base_station": xy[base[0]] if len(base) else None,
+            "cellular_users": xy[users],
+        }
+    return arguments
 
 
 def _filled(stations: Stations, values: np.ndarray, needed: np.ndarray, name: str, default: float | None) -> np.ndarray:

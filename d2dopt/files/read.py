@@ -170,6 +170,7 @@ def read_site(
 
 
 _Read = tuple[Network, LinkValues]
+_Linked = tuple[Stations, np.ndarray | None, LinkValues]
 
 
 def _read(reader: Reader, source: Source, options: Options) -> _Read:
@@ -185,7 +186,8 @@ def _read(reader: Reader, source: Source, options: Options) -> _Read:
     if not matrix and (table := reader.find(sheets, layouts)) is not None:
         _refuse_others(table.label, table.layout.name, options)
         return (_from_readings if table.layout is READINGS else _from_positions)(reader, table, options)
-    if matrix := matrix or find_matrix(sheets, options.holds):
+    # Beside a channel, a square of bare numbers is more likely coordinates that have lost their header.
+    if (matrix := matrix or find_matrix(sheets, options.holds)) and (matrix.names or options.channel is None):
         return _from_matrix(reader, matrix, "rssi_dbm", options)
     likeliest = layouts if options.channel is None else (DEVICES, PLACED_LINKS, READINGS)
     raise reader.not_found(sheets, likeliest, ", unless it is a square matrix")
@@ -222,7 +224,7 @@ def _from_positions(reader: Reader, table: FileTable, options: Options) -> _Read
     else:
         stations, links, values = _with_link_table(table, *read_link_ends(table, least_height_m))
     reader.notes.append(f"channel: {channel!r}")
-    return placed_network(stations, links, channel, options), values
+    return placed_network(stations, links, options), values
 
 
 def _from_readings(reader: Reader, table: FileTable, options: Options) -> _Read:
@@ -230,7 +232,6 @@ def _from_readings(reader: Reader, table: FileTable, options: Options) -> _Read:
     survey = read_readings(table, options.radio_channel, rule)
     if (pairs := np.isfinite(survey.level).sum()) < len(table):
         reader.notes.append(f"{pairs:,} pairs heard; repeated readings are combined by their {rule}")
-    np.fill_diagonal(survey.level, 0)
     return _from_survey(reader, survey, options)
 
 
@@ -239,17 +240,13 @@ def _from_matrix(reader: Reader, matrix: Matrix, assumed: str, options: Options)
     is_survey = options.holds is None and assumed == "rssi_dbm"
     if options.between is None and (is_survey or options.links is not None or options.devices is not None):
         options.between = "devices"
-    survey, between = as_survey(matrix, options.holds, assumed, options.rows, options.between), options.between
-    _refuse_others(
-        matrix.label, f"{'RSSI' if holds == 'rssi_dbm' else 'gains'} between {between or 'devices'}", options
-    )
-    reader.notes.append(
-        f"{matrix.label}: {QUANTITIES[holds].meaning}, between {len(survey.level):,} {between or 'devices'}"
-    )
+    survey = as_survey(matrix, options.holds, assumed, options.rows, options.between)
+    between = options.between or "devices"
+    _refuse_others(matrix.label, f"{'RSSI' if holds == 'rssi_dbm' else 'gains'} between {between}", options)
+    reader.notes.append(f"{matrix.label}: {QUANTITIES[holds].meaning}, between {len(survey.level):,} {between}")
     if between == "links":
         links = Stations.bare(survey.label, survey.names, len(survey.level))
         return surveyed_network(survey, links, None, options), LinkValues()
-    np.fill_diagonal(survey.level, 0)
     return _from_survey(reader, survey, options)
 
 
@@ -261,6 +258,7 @@ def _from_survey(reader: Reader, survey: Survey, options: Options) -> _Read:
     else:
         check_spellings(survey.label, survey.names or (), "list both in a table of names and roles, as devices=FILE")
     level, dead = survey.level, survey.dead
+    np.fill_diagonal(level, 0)
     if options.reciprocal:
         dead = np.concatenate([dead, dead[np.isnan(level[tuple(dead.T)]), ::-1]])
         sent_dbm = np.zeros(len(level)) if survey.sent_dbm is None else survey.sent_dbm
@@ -281,9 +279,7 @@ def _from_survey(reader: Reader, survey: Survey, options: Options) -> _Read:
     return surveyed_network(survey, stations, links, options), values
 
 
-def _given_links(
-    reader: Reader, stations: Stations, options: Options
-) -> tuple[Stations, np.ndarray | None, LinkValues]:
+def _given_links(reader: Reader, stations: Stations, options: Options) -> _Linked:
     if options.links is None:
         return stations, links_by_role(stations), LinkValues()
     table = reader.table(options.links, NAMED_LINKS)
@@ -294,9 +290,7 @@ def _given_links(
     return _with_link_table(table, stations, links)
 
 
-def _with_link_table(
-    table: FileTable, stations: Stations, links: np.ndarray
-) -> tuple[Stations, np.ndarray | None, LinkValues]:
+def _with_link_table(table: FileTable, stations: Stations, links: np.ndarray) -> _Linked:
     values = read_link_values(table, links)
     return replace(stations, power_dbm=sender_powers(table, links[:, 0], stations.power_dbm)), links, values
 
@@ -314,8 +308,7 @@ def _reordered(survey: Survey, names: list[str], stations: Stations) -> Survey:
         if name not in numbers:
             raise ValueError(f"{stations.label} has no row for {name!r}, which is in {survey.label}")
     places = np.array([numbers[name] for name in names])
-    level, sent_dbm = np.where(np.eye(count, dtype=bool), 0, np.nan), np.full(count, np.nan)
+    level, sent_dbm = np.full((count, count), np.nan), np.full(count, np.nan)
     level[np.ix_(places, places)], sent_dbm[places] = survey.level, survey.sent_dbm
-    return Survey(
-        survey.label, stations.names, level, None if survey.sent_dbm is None else sent_dbm, places[survey.dead]
-    )
+    is_rssi = survey.sent_dbm is not None
+    return Survey(survey.label, stations.names, level, sent_dbm if is_rssi else None, places[survey.dead])

@@ -117,7 +117,9 @@ def _text_rows(path: Path, data: bytes, encoding: str | None, delimiter: str) ->
 
 
 def _workbook_sheets(path: Path) -> list[Sheet]:
-    done = subprocess.run([sys.executable, "-P", workbook.__file__, path.absolute()], capture_output=True, check=False)
+    command = [sys.executable, "-P", workbook.__file__, str(path.absolute())]
+    same_packages = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, map(str, sys.path)))}
+    done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, env=same_packages, check=False)
     if done.returncode:
         cause = done.stderr.decode(errors="replace").strip().splitlines() or ["it is damaged or too large"]
         raise ValueError(f"{path} cannot be read as a workbook: {cause[0][:200]}")
@@ -128,7 +130,8 @@ def _workbook_sheets(path: Path) -> list[Sheet]:
 def _frame_rows(frame: Any) -> Iterator[Row]:
     """The header and the rows, with the index as the first columns."""
     index = frame.index.to_frame()
-    unnamed = "index" if frame.index.nlevels == 1 and frame.index.is_unique else ""
+    unnamed = "row number" if hasattr(frame.index, "step") else "index"  # A RangeIndex names devices as a last resort.
+    unnamed = unnamed if frame.index.nlevels == 1 and frame.index.is_unique else ""
     yield [unnamed if name is None or name in frame.columns else name for name in frame.index.names] + [*frame.columns]
     columns = [column for part in (index, frame) for _, column in part.items()]
     yield from zip(*(column.to_numpy(object, na_value=None) for column in columns), strict=True)

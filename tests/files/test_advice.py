@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import openpyxl
+import pandas as pd
 import pytest
 import scipy.io
 
@@ -148,6 +149,7 @@ def test_advice_works_as_flags(capsys, name, content, arguments, steps, links):
         ("a.txt", '[{"tx": "a", "rx": "b", "rssi": -60}]', HEARD, "JSON is not read"),
         ("a.parquet", b"PAR1\xff", PLACED, "is not read"),
         ("a.txt", "a b -60\nc d -61\nc b -90\n", HEARD, "header is missing"),
+        ("a.txt", "1 0 0\n2 10 0\n3 20 5\n", PLACED, "header is missing"),
         ("a.txt", "My survey\n1;2;-60,5\n3;4;-61\n3;2;-90\n1;4;-90\n", HEARD, "header is missing"),
         ("a.txt", "unit x_at y_at\n1 0 0\n2 10 0\n", PLACED, r"\['unit', 'x_at', 'y_at'\].*\{'x': 'HEADING', 'y'"),
         ("a.csv", "Node A,Node B,Mean level\nroof top,yard,-60\n", HEARD, r"\['Node A', 'Node B', 'Mean level'\]"),
@@ -226,3 +228,17 @@ def test_names_from_addresses_and_coordinates_that_agree():
     write("a.csv", "MAC address,lat,lon,x,y\n0a,40.7,-74,100,0\n0b,40.70018,-74,120,0\n0c,,,0,0\n")
     network = read("a.csv", PLACED).network
     assert (network.names, network.xy[:, 0].tolist()) == (("0a", "0b", "0c"), [100, 120, 0])
+    frame, physics = pd.read_csv("a.csv"), {"channel": d2d.PowerLaw(), "power_dbm": 0, "noise_dbm": -95}
+    assert d2d.read_site(frame, **physics).network.names == ("0a", "0b", "0c")
+    assert d2d.read_site(frame.set_axis(list("uvw")), **physics).network.names == ("u", "v", "w")
+
+
+def test_no_noise_and_no_more_received_than_sent(capsys):
+    write("a.csv", "name,x,y,noise\na,0,0,-inf\nb,0,0,\n")
+    site = read("a.csv", "channel=d2d.PowerLaw(3, 40), power_dbm=0, noise_dbm=-np.inf")
+    assert site.network.noise_w.tolist() == [0, 0]
+    assert site.network.signal_w(np.array([[0, 1]])) <= 1e-3 * (1 + 1e-12)
+    for noise in ("--noise-dbm -inf", "--noise-dbm=-inf"):
+        line = f"solve max-links {write('a.npy', TWO_LINKS)} --between links --power-dbm -200 {noise} --method greedy"
+        assert main([*line.split(), "--json"]) == 0
+        assert json.loads(capsys.readouterr().out)["solution"]["sinr_db"] == pytest.approx([30, 30])

@@ -36,12 +36,18 @@ CONTAINERS = {
     "with ids.csv": lambda path, values: frame(values, [60, 7, 95]).to_csv(path, index_label="node"),
     "top only.csv": lambda path, values: frame(values, [0, 1, 2]).to_csv(path, index=False, sep=";"),
 }
+FRAMES = {
+    "bare": pd.DataFrame,
+    "names on top": lambda values: pd.DataFrame(values, columns=list("abc")),
+    "names in a column": lambda values: frame(values, list("abc")).reset_index(names="node"),
+    "columns shuffled": lambda values: frame(values, [5, 9, 7])[[7, 5, 9]],
+}
 
 
 @pytest.mark.parametrize("holds", STORED)
-@pytest.mark.parametrize("container", [*CONTAINERS, "DataFrame"])
+@pytest.mark.parametrize("container", [*CONTAINERS, *FRAMES])
 def test_every_quantity_in_every_container(tmp_path, container, holds):
-    source = pd.DataFrame(STORED[holds].T) if container == "DataFrame" else tmp_path / container
+    source = FRAMES[container](STORED[holds].T) if container in FRAMES else tmp_path / container
     CONTAINERS.get(container, lambda *_: None)(source, STORED[holds].T)
     options = RADIO | {"holds": holds, "rows": "transmitters", "survey_power_dbm": 7 if holds == "rssi_dbm" else None}
     three, apart = np.arange(3), ~np.eye(3, dtype=bool)
@@ -67,3 +73,11 @@ def test_an_unheard_pair_arrives_at_the_stated_level_and_is_no_link(tmp_path):
     network = d2d.read_site(tmp_path / "a.npy", holds="loss_db", missing_dbm=-70, **RADIO).network
     assert network.received_w(np.array([2]), np.array([0, 1]))[0] == pytest.approx([1e-10, 0], abs=1e-20)
     assert network.links.tolist() == [[0, 1], [1, 0]]
+
+
+def test_a_table_of_devices_names_a_bare_matrix_and_matches_a_named_one(tmp_path):
+    np.save(tmp_path / "a.npy", LOSS)
+    for source, names in [(tmp_path / "a.npy", "abc"), (frame(LOSS, list("abc")), "cab")]:
+        devices = pd.DataFrame({"name": list(names), "power": 0})
+        network = d2d.read_site(source, devices=devices, holds="loss_db", rows="receivers", **RADIO).network
+        assert network.signal_w(np.array([network.link("c", "a")])) / GAIN[0, 2] == pytest.approx(1e-3)

@@ -120,7 +120,11 @@ def test_a_survey_with_roles_and_other_powers(file):
     survey = file("tx,rx,rssi\na,b,-60\nmast,phone,-50\nphone,a,-70\nmast,b,-90\n")
     devices = file("name,role,power,x,y\nb,,,1,1\nmast,Base station,20,2,2\nphone,cellular,,3,3\na,tx,5,4,4", "d.csv")
     network = d2d.read_site(survey, devices=devices, survey_power_dbm=10, reciprocal=True, **HEARD).network
-    assert (network.names, network.cellular.user_names, network.xy.tolist()) == (("b", "a"), ("phone",), [[1, 1], [4, 4]])
+    assert (network.names, network.cellular.user_names, network.xy.tolist()) == (
+        ("b", "a"),
+        ("phone",),
+        [[1, 1], [4, 4]],
+    )
     assert network.links.tolist() == [[1, 0]]
     schedule = d2d.Schedule(d2d.MaxLinks(network), network.links)
     assert schedule.sinr_db == pytest.approx(-65 - 10 * np.log10(1e-8 + 10**-9.5))
