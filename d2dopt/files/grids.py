@@ -58,7 +58,7 @@ def find_matrix(sheets: list[Sheet], holds: str | None) -> Matrix | None:
 def _grid_of(sheet: Sheet) -> _Grid | None:
     """``None`` if the sheet is too long or too ragged to hold a square."""
     codes_of = defaultdict[Any, int](count(1).__next__, {"": 0})
-    rows, numbers, width = [], [], 0
+    rows, numbers, width = list[np.ndarray](), [], 0
     try:
         for number, row in enumerate(sheet.rows(), -1 if sheet.is_frame else 1):
             if not rows and number > HEADER_WITHIN:

@@ -57,7 +57,7 @@ QUANTITIES = {
 def as_survey(matrix: Matrix, holds: str | None, assumed: str, rows: str | None, between: str | None) -> Survey:
     """The matrix in linear units, as ``[receiver, transmitter]``. Its values are overwritten."""
     label, names, values, cell_name = matrix
-    # Between links the diagonal holds the wanted signals. Between devices it means nothing.
+    # Between links the diagonal holds their own signals. Between devices it means nothing.
     has_diagonal = (np.isfinite(values.diagonal()) & (values.diagonal() != 0)).any()
     if between != "links":
         np.fill_diagonal(values, np.nan)
