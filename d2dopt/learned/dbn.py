@@ -136,7 +136,7 @@ class DBN(nn.Module):
 
     def propose(self, problem: MaxLinks, options: Options) -> Proposal:
         """The `Proposal` for `problem` within the limits in `options`. `solve` calls this in place of the model."""
-        problem = affordable(*problems_of_kind(MaxLinks, [problem], "the DBN"), options.budget.part(0.5))
+        problem = affordable(problems_of_kind(MaxLinks, [problem], "the DBN")[0], options.budget.part(0.5))
         scores = self(problem)
         if len(scores) <= _FEW_CANDIDATES and not problem.narrowed:
             return Proposal(scores)
@@ -224,7 +224,7 @@ def _distance_matrix(problem: MaxLinks) -> Encoding:
     length = np.hypot(*(network.xy[senders] - network.xy[receivers]).T)
     matrix = np.zeros((network.devices + 1, network.devices + 1), np.float32)
     matrix[senders, receivers] = length / length.max(initial=1e-9)
-    if network.cell.user_xy is not None and len(network.cell.user_xy):
-        to_user = distances(network.cell.user_xy, network.xy).min(axis=0)
+    if network.cellular.user_xy is not None and len(network.cellular.user_xy):
+        to_user = distances(network.cellular.user_xy, network.xy).min(axis=0)
         matrix[:-1, -1] = to_user / to_user.max(initial=1e-9)
     return Encoding(matrix.ravel(), np.arange(network.devices))

@@ -128,7 +128,7 @@ class GraphNetwork(nn.Module):
     def propose(self, problem: MaxLinks, options: Options) -> Proposal:
         """The `Proposal` for `problem` within the limits in `options`. `solve` calls this in place of the model."""
         budget = options.budget
-        problem = affordable(*problems_of_kind(MaxLinks, [problem], "the graph network"), budget.part(0.3))
+        problem = affordable(problems_of_kind(MaxLinks, [problem], "the graph network")[0], budget.part(0.3))
         # Accepting a long list takes time too: once in order of load, and once after the network's links.
         short = len(problem.candidates) <= SHORTLIST
         scoring, cut = budget.at_least(0.1).part(0.85 if short else 0.5), problem.narrowed

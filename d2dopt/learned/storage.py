@@ -170,7 +170,7 @@ def _plainly_damaged(header: dict[str, Any], tensors: Tensors) -> str | None:
     """The first impossible tensor of a file from before checksums. Only a finished model may have been pruned."""
     for name, tensor in tensors.items():
         if name.endswith("/step"):
-            wrong = tensor != header.get("step")
+            wrong = tensor != int(header.get("step", 0))
         elif name.endswith("/exp_avg_sq"):  # Adam's mean square is zero only where its mean is.
             wrong = (tensor == 0) & (tensors.get(name.removesuffix("_sq"), tensor).abs() > 1e-15)
         elif "step" in header and not name.endswith("/exp_avg") and tensor.numel() >= _ZEROS_IN_A_ROW:

@@ -119,7 +119,7 @@ def test_the_dbn_does_not_depend_on_how_devices_are_numbered():
     network, model = d2d.random_cell(100, 3), learned.pretrained("dbn")
     reversed_network = d2d.Network.from_devices(
         network.xy[::-1], channel=d2d.PowerLaw(3), power_dbm=10, noise_dbm=-100, base_station=(0, 0),
-        base_power_dbm=30, cellular_users=network.cell.user_xy,
+        base_power_dbm=30, cellular_users=network.cellular.user_xy,
     )  # fmt: skip
     first, second = (np.sort(model(d2d.MaxLinks(each))) for each in (network, reversed_network))
     assert first == pytest.approx(second, abs=1e-5)

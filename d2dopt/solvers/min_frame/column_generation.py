@@ -62,7 +62,7 @@ class ColumnGeneration:
     def _program(self) -> Any:
         import highspy
 
-        program = highspy.Highs()
+        program: Any = highspy.Highs()
         # The primal simplex, as new columns leave the basis feasible. Presolve would lose it between slices.
         for option, value in {"output_flag": False, "threads": 1, "simplex_strategy": 4, "presolve": "off"}.items():
             program.setOptionValue(option, value)

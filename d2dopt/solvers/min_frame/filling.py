@@ -55,7 +55,8 @@ class Rebuilder:
         """The most valuable slot seen on a walk from `start`, and the work done."""
         size = len(self.table.weight)
         moves = min(moves, _PAIRS_PER_WALK // (size * (1 + len(start))))  # Keeps a call to some milliseconds.
-        current, best = np.resize(start, size), np.resize(start, size)
+        current, best = np.empty(size, np.int64), np.empty(size, np.int64)
+        current[: len(start)] = best[: len(start)] = start
         draws = self._rng.random((moves, 3))
         count = _walk(self.table, self._slot, self._orders, draws, current, len(start), best)
         return np.sort(best[:count]), 3e-5 + 1e-9 * moves * (300 + 18 * size)

@@ -15,7 +15,7 @@ from d2dopt.solvers.result import Proposal
 
 _FIRST_PART = 400
 _LEAST_SECONDS = 0.25  # So that even a limit of zero gives a small problem its first fit.
-_SHARE_OF_TIME = 0.6
+_SHARE_OF_TIME, _AMPLE = 0.6, 0.15
 
 
 class FirstFrame(NamedTuple):
@@ -58,4 +58,5 @@ def first_frame(problem: MinFrame, positions: np.ndarray, budget: Budget) -> Fir
         affordable = parts * (clock() - began) / max(_SHARE_OF_TIME * timer.seconds_left, 1e-9)
         if affordable > parts - 1:
             return FirstFrame(best, None)
-        parts = max(1, math.ceil(affordable))
+        # Unequal demands make the cost grow faster still, so only ample time justifies one leap.
+        parts = 1 if affordable < _AMPLE else max(math.ceil(affordable), parts // 3)

@@ -89,7 +89,9 @@ def _are_assignments(problem: MinFrame, answer: list[Any]) -> bool:
     first = checks.as_array([] if isinstance(answer[0], Schedule) else answer[0])
     if first.shape != (3,) or first.dtype == bool:
         return False
-    return len(problem.given_links) != 3 or np.max(answer) > 1 or problem.links.allows(np.array(answer)[:, 1:]).all()
+    if len(problem.given_links) != 3 or np.max(answer) > 1:
+        return True
+    return bool(problem.links.allows(np.array(answer)[:, 1:]).all())
 
 
 def _rows(problem: MinFrame, slot: Any, source: str) -> np.ndarray:
@@ -127,7 +129,7 @@ def _groups(slots: list[np.ndarray], candidates: int) -> Iterator[tuple[int, int
     """Ranges of slots that are small or alike, with all their links. One matrix of shares then checks a range."""
     first, members, count = 0, np.zeros(candidates, bool), 0
     for end, slot in enumerate(slots):
-        count += len(slot) - np.count_nonzero(members[slot])
+        count += len(slot) - int(np.count_nonzero(members[slot]))
         if count > max(_GROUP_LINKS, 1.5 * len(slot)) or end - first == _GROUP_SLOTS:
             yield first, end, np.flatnonzero(members)
             first, members, count = end, np.zeros(candidates, bool), len(slot)
