@@ -91,6 +91,13 @@ def test_a_checkpoint_resumes_unless_bytes_are_zeroed(before_checksums, tmp_path
     assert resumed(layouts(1)[0]) == pytest.approx(straight(layouts(1)[0]), rel=0.02)
 
 
+def test_training_works_where_torch_has_no_foreach_kernels(monkeypatch):
+    """As on Apple's mps."""
+    for test in ("_has_foreach_support", "_device_has_foreach_support"):
+        monkeypatch.setattr(torch.nn.utils.clip_grad, test, lambda *_: False)
+    assert not same_weights(briefly("spatial", None), tiny("spatial"))
+
+
 def test_pretraining_changes_the_result(cells):
     assert not same_weights(briefly("dbn", cells), briefly("dbn", cells, pretrain_steps=0))
 
