@@ -94,19 +94,6 @@ class Cellular:
         return str(user) if self.user_names is None else self.user_names[user]
 
 
-class Cell(NamedTuple):
-    """The old form of one cell, until its readers have moved."""
-
-    interference_w: np.ndarray
-    user_signal_w: np.ndarray
-    user_noise_w: np.ndarray
-    user_gain: np.ndarray
-    base_xy: np.ndarray | None
-    user_xy: np.ndarray | None
-    user_names: tuple[str, ...] | None
-    user_name: Any
-
-
 class Told(NamedTuple):
     """The constructors' arguments about the cells that do not depend on where the gains come from."""
 

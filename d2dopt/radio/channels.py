@@ -179,22 +179,22 @@ class ITU1411:
     def reach(self, gain: np.ndarray, heights: np.ndarray | None = None) -> np.ndarray:
         """The distance in metres past which the gain is under the linear `gain`, between antennas at `heights`."""
         # Higher antennas never lose more over the same slant distance.
-        breakpoint_m, gain_there = self.breakpoint(None if heights is None else heights.max(initial=1.0) ** 2)
+        breakpoint_m, gain_there = self._breakpoint(None if heights is None else heights.max(initial=1.0) ** 2)
         beyond = np.sqrt(gain_there / gain)
         return breakpoint_m * np.minimum(beyond, np.sqrt(beyond))
 
     @property
     def simple_law(self) -> SimpleLaw | None:
         """The constants with which compiled code evaluates this channel."""
-        knee, gain_there = map(float, self.breakpoint())
+        knee, gain_there = map(float, self._breakpoint())
         return SimpleLaw(gain_there * knee**4, 1.0, knee, 2, float(self.tx_height_m - self.rx_height_m))
 
     def _at(self, distance: np.ndarray, height_product: Any) -> np.ndarray:
-        breakpoint_m, gain_there = self.breakpoint(height_product)
+        breakpoint_m, gain_there = self._breakpoint(height_product)
         falloff = np.square(breakpoint_m / np.maximum(distance, 1.0))
         return gain_there * falloff * np.minimum(falloff, 1.0)
 
-    def breakpoint(self, height_product: Any = None) -> tuple[Any, Any]:
+    def _breakpoint(self, height_product: Any = None) -> tuple[Any, Any]:
         """Its distance in metres and the linear gain there, at this channel's heights or at the given ``h1 h2``."""
         if height_product is None:
             height_product = self.tx_height_m * self.rx_height_m
@@ -207,8 +207,3 @@ def checked_heights(name: str, value: ArrayLike, channel: Model, count: int, eac
     height = checks.finite(name, value)
     checks.require(name, height, height >= channel.least_height_m, f"at least {channel.least_height_m} m for {channel}")
     return checks.one_each(name, height, count, each)
-
-
-def gain_at(channel: Model, distance: np.ndarray) -> np.ndarray:
-    """The old form of `Model.gain`, until its readers have moved."""
-    return channel.gain(distance, None, None)

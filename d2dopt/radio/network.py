@@ -21,7 +21,7 @@ from d2dopt.radio.arguments import (
     linear_gain,
     square_gain,
 )
-from d2dopt.radio.cellular import Cell, Cellular, Told
+from d2dopt.radio.cellular import Cellular, Told
 from d2dopt.radio.channels import Channel, model_of
 from d2dopt.radio.paths import Measured, Paths
 
@@ -375,14 +375,6 @@ class Network:
         """What each device hears with every link off, in watts, shape (devices,): noise and the cellular senders."""
         heard_w = self.cellular.at_devices_w
         return self.noise_w + (heard_w[:, 0] if heard_w.shape[1] == 1 else heard_w.sum(axis=1))
-
-    @cached_property
-    def cell(self) -> Cell:
-        """The old form of `cellular`."""
-        one = self.cellular
-        base_xy = None if one.station_xy is None else one.station_xy[0]
-        arrays = one.at_devices_w.sum(axis=1), one.signal_w, one.noise_w, one.gain
-        return Cell(*arrays, base_xy, one.user_xy, one.user_names, one.user_name)
 
     def signal_w(self, links: np.ndarray) -> np.ndarray:
         """The wanted power at the receiver of each link: transmit power times path gain times `direct_gain`.

@@ -55,7 +55,7 @@ def nearest(along: Along, xy: np.ndarray, weakest: np.ndarray, most: int) -> np.
     require_few(devices * (asked - 1))
     if asked < 2:
         return np.empty((0, 2), np.int64)
-    senders = KDTree(xy[:devices], balanced_tree=False).query(xy[:devices], asked)[1]
+    senders = np.asarray(KDTree(xy[:devices], balanced_tree=False).query(xy[:devices], asked)[1])
     other = senders != np.arange(devices)[:, None]
     other[other.all(axis=1), -1] = False  # Where many share a spot, a receiver may not be among its own nearest.
     links = np.column_stack([senders[other], np.arange(devices).repeat(asked - 1)])
