@@ -11,15 +11,19 @@ from dataclasses import replace
 from itertools import islice
 from typing import Any
 
+import numpy as np
+
 from d2dopt.compiled import clock
 from d2dopt.datasets import parquet
+from d2dopt.datasets.columns import FORMAT_VERSION
 from d2dopt.datasets.folder import Folder
 from d2dopt.datasets.network_rows import Row
 from d2dopt.datasets.recipe import Recipe
-from d2dopt.datasets.rows import alike, label_from, problem_columns, problem_from, score
+from d2dopt.datasets.rows import alike, columns_for, problem_from
+from d2dopt.radio.network import Network
 
 _TRIAL_WORK = 0.001
-_PROBED_ROWS, _PROBE_SECONDS = 200, 0.5
+_PROBED_ROWS, _PROBED_DEVICES, _PROBE_SECONDS = 200, 200, 0.5
 _EXTENDED_RELEASES = ("0.1.0",)  # Earlier releases whose datasets this one may add to.
 
 _ROUNDING = 1e-6  # A generator may compute in single precision.
@@ -53,7 +57,7 @@ def take_over(folder: Folder, recipe: Recipe, count: int) -> list[range]:
     remains = [(shard, file) for shard in broken for file in shard.files if file.file in present]
     missing = folder.missing(max([count, *(shard.instances.stop for shard, _ in remains)]))
     if folder.library_version in (recipe.library_version, *_EXTENDED_RELEASES):
-        _require_same_rows(folder, recipe)
+        _require_same_rows(folder, recipe, bool(missing) or folder.format_version == FORMAT_VERSION)
     elif missing:
         raise ValueError(
             f"{folder.path} was made by d2dopt {folder.library_version}, whose labels may differ from those of "
@@ -64,12 +68,16 @@ def take_over(folder: Folder, recipe: Recipe, count: int) -> list[range]:
     return missing
 
 
-def _require_same_rows(folder: Folder, recipe: Recipe) -> None:
-    """Make some stored rows again. Equal code may still read a changed global, file or set of trained weights."""
+def _require_same_rows(folder: Folder, recipe: Recipe, in_full: bool) -> None:
+    """Make some stored rows again. Equal code may still read a changed global, file or set of trained weights.
+
+    Unless `in_full`, what an earlier release may have done differently is let pass, since no rows are to be added.
+    """
     if not folder.shards:
         return
     table = folder.table(max(folder.shards, key=lambda shard: len(shard.instances)))
     rows, kind = list(islice(parquet.rows_of(table), _PROBED_ROWS)), recipe.source.kind
+    optional = recipe.source.columns.keys() - columns_for(kind.all_parameters).keys()
 
     def changed(what: str, row: Row, column: str) -> ValueError:
         return ValueError(
@@ -79,19 +87,34 @@ def _require_same_rows(folder: Folder, recipe: Recipe) -> None:
 
     for row in _for_a_while(rows):
         problem, made = recipe.instance(row["instance"])
-        # Written out again, the stored problem has every column that this release would give it.
-        stored = problem_columns(kind, problem_from(kind, row)) | row
-        names = [name for name in stored | problem_columns(kind, problem) if name not in recipe.label_columns]
-        if column := _first_difference(recipe, made, stored, names):
+        # The network's columns differ between format versions, so it is also judged by what its receivers hear.
+        names = [name for name in made | row if name not in recipe.label_columns]
+        names = [name for name in names if name not in optional or (name in made and name in row)]
+        if column := _first_difference(recipe, made, row, names):
             raise changed("generator", row, column)
-        # The same columns can still mean other gains, if a release has corrected a channel.
-        if not _same_value(score(kind, problem, label_from(kind, row))[0], row.get("objective")):
-            raise changed("physics", row, "objective for its stored label")
-    if callable(recipe.method):  # The recipe names a built-in method in full.
+        if in_full:
+            now, then = (_heard(one.network) for one in (problem, problem_from(kind, row)))
+            if part := next((name for name in now if not alike(now[name], then[name], _ROUNDING)), None):
+                raise changed("generator or its channel model", row, part)
+    if in_full and callable(recipe.method):  # The recipe names a built-in method in full.
         made_again = [(row, recipe.row(row["instance"])["objective"]) for row in _for_a_while(rows)]
-        differing = [row for row, objective in made_again if not _same_value(objective, row.get("objective"))]
+        differing = [row for row, objective in made_again if not alike(objective, row.get("objective"), _SAME_VALUE)]
         if len(differing) > _NEAR_TIES * len(made_again):
             raise changed("method", differing[0], "objective")
+
+
+def _heard(network: Network) -> dict[str, Any]:
+    cellular, ends = network.cellular, network.links
+    ends = np.arange(network.devices).repeat(2).reshape(-1, 2) if ends is None else ends
+    senders, receivers = ends[:: 1 + len(ends) // _PROBED_DEVICES].T.copy()
+    return {
+        "list of links": network.links,
+        "list of names": repr((network.names, cellular.user_names)),
+        "power": network.power_w,
+        "gain": network.paths.between(receivers, senders)[receivers[:, None] != senders],
+        "noise or cellular interference": network.background_w,
+        "cellular link": np.concatenate([cellular.signal_w, cellular.noise_w, cellular.gain.ravel()]),
+    }
 
 
 def _for_a_while(rows: list[Row]) -> Iterator[Row]:
@@ -109,10 +132,6 @@ def _first_difference(recipe: Recipe, made: Row, stored: Row, names: list[str]) 
         if not alike(made.get(name), stored.get(name), _ROUNDING, near_zero):
             return name
     return None
-
-
-def _same_value(first: float | None, second: float | None) -> bool:
-    return alike(first, second, _SAME_VALUE)
 
 
 def _same(old: Any, new: Any) -> bool:

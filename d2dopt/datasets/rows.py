@@ -1,7 +1,6 @@
 """A problem and its label as one row, and back. The problem's entry says which columns that takes."""
 
-import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import fields
 from inspect import unwrap
 from typing import Any, NamedTuple
@@ -15,7 +14,6 @@ from d2dopt.datasets.network_columns import BY_LINK, LAYOUT, RADIOS
 from d2dopt.datasets.network_rows import Row, layout_columns, network_from, network_parts, paired, radio_columns, square
 from d2dopt.radio.network import Network
 from d2dopt.solvers.result import Result, Status
-from d2dopt.solvers.solve import solve
 
 _GOLDEN = 0x9E3779B97F4A7C15  # Multiples of the golden ratio spread evenly, so even a few rows split near 8:1:1.
 _DTYPES = {float: "float64", int: "int64", bool: "bool", str: "string"}
@@ -68,25 +66,27 @@ def columns_of(kind: ProblemKind, drawn_by: Mapping[str, Parameter]) -> dict[str
         (name, many(part.unit, f"Label: {part.help}.", "int32" if part.type is int else "float64"))
         for name, part in kind.label.items()
     ]
-    own += _columns_for(kind.all_parameters)
+    own += columns_for(kind.all_parameters).items()
     columns = [*OUTCOME.items(), *layout.items(), *own, *RADIOS.items()]
-    columns += [*(pair for pair in _columns_for(drawn_by) if pair[0] not in RADIOS), *SPLIT.items()]
+    columns += [*(pair for pair in columns_for(drawn_by).items() if pair[0] not in RADIOS), *SPLIT.items()]
     names = [name for name, _ in columns]
     if taken := [name for name in names if names.count(name) > 1]:
         raise ValueError(f"{kind.name} cannot be stored, as two columns would be named {taken[0]}: rename its own")
     return dict(columns)
 
 
-def _columns_for(parameters: Mapping[str, Parameter]) -> Iterator[tuple[str, Column]]:
+def columns_for(parameters: Mapping[str, Parameter]) -> dict[str, Column]:
+    columns = {}
     for name, parameter in parameters.items():
+        unit, text = parameter.unit, parameter.help
         if parameter.type is tuple:
-            yield f"{name}_tx", many("", f"Each entry is the sender of {parameter.help}.", "int32")
-            yield f"{name}_rx", many("", f"Each entry is the receiver of {parameter.help}.", "int32")
+            columns[f"{name}_tx"] = many("", f"Each entry is the sender of {text}.", "int32")
+            columns[f"{name}_rx"] = many("", f"Each entry is the receiver of {text}.", "int32")
             continue
-        unit, text, dtype = parameter.unit, parameter.help, _DTYPES[parameter.type]
-        yield name, one(unit, f"{text[:1].upper()}{text[1:]}.", dtype)
+        columns[name] = one(unit, f"{text[:1].upper()}{text[1:]}.", dtype := _DTYPES[parameter.type])
         if each := _PER_LINK if parameter.each == "link" else parameter.each:
-            yield f"{name}_each", many(unit, f"In place of `{name}`: one per {each}.", dtype)
+            columns[f"{name}_each"] = many(unit, f"In place of `{name}`: one per {each}.", dtype)
+    return columns
 
 
 def problem_columns(kind: ProblemKind, problem: Any) -> Row:
@@ -144,16 +144,6 @@ def label_from(kind: ProblemKind, row: Row) -> Label:
         columns = [np.array(row[name], part.type) for name, part in kind.label.items()]
         solution = columns[0] if len(columns) == 1 else np.column_stack(columns)
     return Label(row["instance"], status, row.get("objective"), row.get("bound"), solution)
-
-
-def score(kind: ProblemKind, problem: Any, label: Label) -> tuple[float | None, tuple[str, ...]]:
-    """The label's objective on `problem`, or ``None`` if that is infeasible, and the repairs that the label needs."""
-    if label.solution is None:
-        return None if kind.find_infeasibility and kind.find_infeasibility(problem) else math.nan, ()
-    if kind.evaluate:
-        return kind.evaluate(problem, label.solution).objective, ()
-    result = solve(problem, lambda _: label.solution)
-    return result.objective, result.repairs
 
 
 def require_storable(kind: ProblemKind, problem: Any, row: Row) -> None:

@@ -12,9 +12,10 @@ from d2dopt.datasets import parquet
 from d2dopt.datasets.columns import SPLITS
 from d2dopt.datasets.folder import File, Shard
 from d2dopt.datasets.loading import Dataset, known_kind, load
-from d2dopt.datasets.rows import Label, label_from, problem_from, score, split_numbers
+from d2dopt.datasets.rows import Label, label_from, problem_from, split_numbers
 from d2dopt.parallel import progress_bar, start_workers
 from d2dopt.solvers.result import Status, relative_gap
+from d2dopt.solvers.solve import solve
 
 _ROUNDING = 1e-7
 
@@ -92,7 +93,7 @@ def _verify_file(kind: ProblemKind, tol: float | None, task: tuple[Shard, File, 
 
 
 def _verify_label(kind: ProblemKind, problem: Any, label: Label, tol: float) -> None:
-    objective, repairs = score(kind, problem, label)
+    objective, repairs = _score(kind, problem, label)
     if (objective is None) != (label.status == Status.INFEASIBLE):
         raise ValueError(f"its status is {label.status}, but it is {'in' * (objective is None)}feasible")
     if objective is None:
@@ -106,3 +107,13 @@ def _verify_label(kind: ProblemKind, problem: Any, label: Label, tol: float) -> 
     gap = relative_gap(label.objective, label.bound)
     if label.status == Status.OPTIMAL and (gap is None or gap > tol):
         raise ValueError(f"its status is optimal, but its objective is {label.objective} and its bound {label.bound}")
+
+
+def _score(kind: ProblemKind, problem: Any, label: Label) -> tuple[float | None, tuple[str, ...]]:
+    """The label's objective on `problem`, or ``None`` if that is infeasible, and the repairs that the label needs."""
+    if label.solution is None:
+        return None if kind.find_infeasibility and kind.find_infeasibility(problem) else math.nan, ()
+    if kind.evaluate:
+        return kind.evaluate(problem, label.solution).objective, ()
+    result = solve(problem, lambda _: label.solution)
+    return result.objective, result.repairs
