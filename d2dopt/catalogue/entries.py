@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
-from functools import cache
+from functools import cache, cached_property
 from inspect import unwrap
 from pkgutil import resolve_name
 from typing import Any, NamedTuple
@@ -164,7 +164,7 @@ class ProblemKind:
     explain: Callable[..., Any] | None = None
     problem: Any = None
 
-    @property
+    @cached_property
     def all_parameters(self) -> dict[str, Parameter]:
         """The parameters of the wrapped problem, if there is one, and then its own."""
         return {**(self.wraps.all_parameters if self.wraps else {}), **self.parameters}

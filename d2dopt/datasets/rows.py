@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import fields
+from functools import lru_cache
 from inspect import unwrap
 from typing import Any, NamedTuple
 
@@ -127,9 +128,14 @@ def parts_of(kind: ProblemKind, problem: Any) -> tuple[Network, dict[str, Any]]:
         raise TypeError(
             f"a {kind.name} dataset holds {own_class.__name__} and no subclass, got {type(problem).__name__}"
         )
-    first, *others = (field.name for field in fields(problem) if field.init)
+    first, *others = _arguments(own_class)
     network, inner = parts_of(kind.wraps, getattr(problem, first)) if kind.wraps else (getattr(problem, first), {})
     return network, inner | {name: getattr(problem, name) for name in others}
+
+
+@lru_cache
+def _arguments(problem: type) -> list[str]:
+    return [field.name for field in fields(problem) if field.init]
 
 
 def label_columns(kind: ProblemKind, instance: int, result: Result) -> Row:

@@ -17,7 +17,7 @@ import numpy as np
 from d2dopt.catalogue.entries import ProblemKind
 from d2dopt.catalogue.problems import kind_of
 from d2dopt.catalogue.scenarios import SCENARIOS, choose_scenario
-from d2dopt.datasets.network_rows import CHANNELS, Row, runs_own_code
+from d2dopt.datasets.network_rows import CHANNELS, Row, layout_columns, runs_own_code
 from d2dopt.datasets.ranges import Choice, Uniform, as_range, described
 from d2dopt.datasets.rows import columns_of, parts_of, problem_columns, require_storable
 
@@ -50,6 +50,14 @@ class Drawn:
         self.defaults = {name: described(one) for name, one in (network | problem).items() if one is not MISSING}
         self.defaults["scenario"] = kind.scenario
         self.columns = columns_of(kind, self._scenario.parameters)
+        # Reading the other columns off each problem costs a tenth of a small label, and as a rule they do not vary.
+        self._same_in_all: Row | None = None
+        if not self._drawn:
+            problems, rows = zip(*(self._build(np.random.default_rng(n), self._values) for n in range(3)), strict=True)
+            layout = layout_columns(problems[0].network, kind.by_link)
+            rest = [{name: one for name, one in row.items() if name not in layout} for row in rows]
+            if all(np.isscalar(one) for row in rest for one in row.values()) and rest[0] == rest[1] == rest[2]:
+                self._same_in_all = rest[0]
 
     def make(self, rng: np.random.Generator, instance: int, check: bool) -> tuple[Any, Row]:
         drawn = {name: one.draw(rng, self._types.get(name) is int) for name, one in self._drawn.items()}
@@ -82,6 +90,8 @@ class Drawn:
         if of_channel:
             arguments["channel"] = replace(arguments["channel"], **of_channel)
         problem = self.kind.build(self._scenario.function(seed=rng, **arguments), values)
+        if self._same_in_all:
+            return problem, self._same_in_all | layout_columns(problem.network, self.kind.by_link)
         row = {name: values[name] for name in self._scenario.parameters if values[name] is not None}
         return problem, problem_columns(self.kind, problem) | row
 
@@ -92,7 +102,8 @@ class Custom:
     def __init__(self, function: Callable[..., Any], first_rng: np.random.Generator) -> None:
         self.function = function
         self._takes_instance = "instance" in list(inspect.signature(function).parameters)[1:]
-        self.kind = kind_of(self._problem(first_rng, 0))
+        self.kind = kind_of(first := self._problem(first_rng, 0))
+        self._has_unlisted_fields = parts_of(self.kind, first)[1].keys() != self.kind.all_parameters.keys()
         self.defaults: dict[str, Any] = {}
         self.columns = columns_of(self.kind, {})
 
@@ -102,8 +113,7 @@ class Custom:
             raise ValueError(f"a dataset holds one kind of problem: this one is {name}, not {self.kind.name}")
         row = problem_columns(self.kind, problem)
         # Rebuilding costs as much as a small label, so ordinary networks get a sample and the user's own code all.
-        network, settings = parts_of(self.kind, problem)
-        if check or runs_own_code(network) or settings.keys() != self.kind.all_parameters.keys():
+        if check or runs_own_code(problem.network) or self._has_unlisted_fields:
             require_storable(self.kind, problem, row)
         return problem, row
 

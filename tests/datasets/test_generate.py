@@ -111,7 +111,7 @@ def test_a_deleted_shard_is_made_again_and_a_damaged_one_refused(tmp_path):
     with pytest.raises(ValueError, match=f"{middle.name} does not match its checksum"):
         small(tmp_path, count=30)
     middle.unlink()
-    small(tmp_path, count=30)
+    small(tmp_path, count=2)  # The other files of its shard are not lost for being beyond the count.
     assert files(tmp_path) == before
 
 
@@ -151,6 +151,35 @@ def test_a_changed_generator_method_or_release_is_refused(tmp_path):
     manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"library_version": "0.0.1"}))
     with pytest.raises(ValueError, match=r"made by d2dopt 0\.0\.1"):
         extend(count=10)
+
+
+def test_another_processors_rounding_and_ties_do_not_stop_a_resume(tmp_path, monkeypatch):
+    def generator(rng):
+        tx = np.vstack([rng.uniform(0, 900, (5, 2)), [(1e-13 * error, 0)]]) * (1 + 4e-16 * error)
+        network = d2d.Network.from_pairs(tx, tx + 3, channel=d2d.PowerLaw(), power_dbm=power, noise_dbm=-99, **more)
+        return d2d.MaxLinks(network)
+
+    def any_one(problem):
+        return problem.candidates[[error]]
+
+    error, power, more = 0, 0, {}
+    for method in ("auto", any_one):
+        generate(generator, tmp_path / str(callable(method)), count=12, method=method)
+    error = 1
+    monkeypatch.setitem(d2d.kind_of(d2d.MaxLinks).methods, "auto", lambda problem, _: d2d.Proposal(any_one(problem)))
+    for method in ("auto", any_one):
+        assert len(generate(generator, tmp_path / str(callable(method)), count=15, method=method)) == 15
+    power = 0.01
+    with pytest.raises(ValueError, match="another power_dbm"):
+        generate(generator, tmp_path / "False", count=20)
+    power, more = 0, {"height_m": np.arange(1, 7)}
+    with pytest.raises(ValueError, match="another gain"):
+        generate(generator, tmp_path / "False", count=20)
+
+
+def test_a_mask_from_a_labelling_function_is_a_schedule(tmp_path):
+    dataset = generate("max-links", tmp_path, count=3, links=11, method=lambda problem: np.arange(11) == 4)
+    assert [label.solution.tolist() for _, label in dataset] == [[[4, 15]]] * 3
 
 
 def test_a_change_of_code_that_the_stored_rows_would_not_show_is_refused(tmp_path):
