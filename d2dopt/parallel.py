@@ -33,7 +33,8 @@ MAX_WORKERS = 10_000
 
 _ASSUMED_WORKERS = 32  # For an executor, which has no public way to tell.
 _HELD_RESULTS = 64  # How far the others may run ahead of one slow item.
-_GRACE_SECONDS = 0.5  # For a worker to finish its item, once the run has stopped.
+_STOP = getattr(signal, "SIGUSR1", None)  # Tells a worker to drop its item.
+_GRACE_SECONDS = 1.0  # For it to do so.
 _EXIT_SECONDS = 5.0  # For it to exit, which a thread that the user's function left running could prevent.
 _ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
 
@@ -180,37 +181,48 @@ def _unpacked(packed: _Packed) -> Callable[[Any], Any]:
     return cloudpickle.loads(packed.pickled)
 
 
-class _Processes:
-    """A pool of one process for each thread, so that a death costs one item. In a shared pool it fails them all.
+class _Process:
+    """A pool of one process. loky does not run the main script again, so that needs no ``__main__`` guard."""
 
-    loky starts a fresh interpreter without running the main script again, so that needs no ``__main__`` guard.
-    """
+    def __init__(self, function: _Packed) -> None:
+        self._pool = loky.ProcessPoolExecutor(
+            1, initializer=_install, initargs=(function, os.getpid()), env=_ONE_THREAD
+        )
+        self._pid = self._latest = self._pool.submit(os.getpid)
+
+    def submit(self, item: Any) -> Future:
+        self._latest = self._pool.submit(_call_installed, item)
+        return self._latest
+
+    def stop(self) -> None:
+        """It is killed only if it will not stop, since it then cannot free its semaphores and temporary files."""
+        with suppress(RuntimeError, OSError):  # It has died.
+            if _STOP and self._pid.done() and not self._latest.done():
+                os.kill(self._pid.result(), _STOP)
+                wait([self._latest], _GRACE_SECONDS)
+            self._pool.submit(exit_after, _EXIT_SECONDS)
+        self._pool.shutdown(kill_workers=not self._latest.done())
+
+
+class _Processes:
+    """A process for each thread, so that a death costs one item. In a shared pool it fails them all."""
 
     def __init__(self, function: _Portable, count: int) -> None:
         self.count = count
         self._function = _Packed(*function.packed)
         self._threads = ThreadPoolExecutor(count)
-        self._pools: dict[int, Executor] = {}
-        self._latest: dict[int, Future] = {}
+        self._own: dict[int, _Process] = {}
         self._lock, self._closed = threading.Lock(), False
 
     def submit(self, item: Any) -> Future:
         return self._threads.submit(self._run, item)
 
     def close(self) -> None:
-        """Only a busy worker is killed, since it then cannot free its semaphores and temporary files."""
         with self._lock:
-            self._closed, pools = True, dict(self._pools)
+            self._closed, processes = True, list(self._own.values())
         self._threads.shutdown(wait=False, cancel_futures=True)
-
-        def stop(thread: int) -> None:
-            busy = wait([self._latest[thread]], _GRACE_SECONDS).not_done
-            with suppress(RuntimeError):  # It has just died.
-                pools[thread].submit(exit_after, _EXIT_SECONDS)
-            pools[thread].shutdown(kill_workers=bool(busy))  # type: ignore[call-arg]
-
         with ThreadPoolExecutor(self.count) as together:
-            list(together.map(stop, pools))
+            list(together.map(_Process.stop, processes))
         self._threads.shutdown()
 
     def _run(self, item: Any) -> Any:
@@ -218,15 +230,15 @@ class _Processes:
         with self._lock:
             if self._closed:
                 return None
-            if thread not in self._pools:
-                self._pools[thread] = loky.ProcessPoolExecutor(
-                    1, initializer=_install, initargs=(self._function, os.getpid()), env=_ONE_THREAD
-                )
-            future = self._latest[thread] = self._pools[thread].submit(_call_installed, item)
+            if thread not in self._own:
+                self._own[thread] = _Process(self._function)
+            future = self._own[thread].submit(item)
         try:
             return future.result()
         except BrokenExecutor as error:
-            self._pools.pop(thread).shutdown()
+            with self._lock:
+                if not self._closed:
+                    self._own.pop(thread).stop()
             died = WorkerDied("a worker died: it crashed, was killed or ran out of memory")
             died.seconds = time.perf_counter() - began
             raise died from error
@@ -238,6 +250,8 @@ def _install(function: _Portable, parent: int) -> None:
     gc.set_threshold(100_000)  # At the default, collecting takes a fifth of the time that loading numba does.
     atexit.register(gc.freeze)  # And at exit, as long again.
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent hears Ctrl-C too, and ends its workers.
+    if _STOP:
+        signal.signal(_STOP, signal.default_int_handler)
     threading.Thread(target=_exit_with, args=(parent,), daemon=True).start()
 
 

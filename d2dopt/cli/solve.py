@@ -52,7 +52,7 @@ def run(args: argparse.Namespace) -> None:
     for path in args.out or ():
         d2d.save(reported, path)
     if args.plot:
-        _draw(kind, site, reported, args.plot)
+        _draw(kind, site, result, args.plot)
     reasons = None
     if (args.explain or asked) and not result.infeasibility:
         reasons = kind.explain(result, None if args.explain else asked)

@@ -29,8 +29,14 @@ class Dataset:
 
     Attributes
     ----------
+    folder : object
+        The manifest, for the package's own use. `path`, `recipe` and `statuses` tell what it holds.
     split : str or None
         The split that it holds, or ``None`` for all rows.
+    problem_kind : ProblemKind or None
+        The problem's entry. For a problem of your own it is ``None`` unless `load` was given the class.
+    ranks : range
+        Which of the split's rows it holds, counting from 0. `first` and `part` narrow this.
 
     Examples
     --------
@@ -42,8 +48,8 @@ class Dataset:
 
     folder: Folder
     split: str | None = None
-    problem_kind: ProblemKind | None = None  # Unknown for a user's own problem, until `load` is given its class.
-    _ranks: range = range(2**60)  # Which of the split's rows are in this part.
+    problem_kind: ProblemKind | None = None
+    ranks: range = range(2**60)
 
     @property
     def path(self) -> Path:
@@ -81,7 +87,7 @@ class Dataset:
             Every `parts`-th row from row `index` on.
         """
         index = checks.whole("index", index, at_most=checks.whole("parts", parts, at_least=1) - 1)
-        return replace(self, _ranks=self._ranks[index::parts])
+        return replace(self, ranks=self.ranks[index::parts])
 
     def first(self, count: int) -> "Dataset":
         """The rows at the start.
@@ -96,7 +102,7 @@ class Dataset:
         Dataset
             The first `count` rows, or all if there are fewer.
         """
-        return replace(self, _ranks=self._ranks[: checks.whole("count", count)])
+        return replace(self, ranks=self.ranks[: checks.whole("count", count)])
 
     def tables(self) -> Iterator[pa.Table]:
         """The rows as they are stored, without rebuilding the problems.
@@ -129,7 +135,7 @@ class Dataset:
             rows = len(shard.instances)
             if self.split is not None:
                 rows = int(np.count_nonzero(split_numbers(shard.instances) == SPLITS.index(self.split)))
-            ahead = self._ranks[bisect_left(self._ranks, seen) :]
+            ahead = self.ranks[bisect_left(self.ranks, seen) :]
             if not ahead:
                 return
             yield shard, range(rows)[ahead.start - seen : ahead.stop - seen : ahead.step]

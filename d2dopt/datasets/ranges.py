@@ -21,6 +21,7 @@ class Uniform:
 
     @property
     def extremes(self) -> list[Any]:
+        """The two ends of the range."""
         return [self.low, self.high]
 
 
@@ -43,6 +44,7 @@ class LogUniform(Uniform):
     """
 
     def draw(self, rng: np.random.Generator, whole: bool) -> Any:
+        """One value from the random generator `rng`, as a whole number if `whole` is true."""
         value = math.exp(rng.uniform(math.log(self.low), math.log(self.high + whole)))
         return min(max(int(value) if whole else value, self.low), self.high)
 

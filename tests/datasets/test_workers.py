@@ -101,10 +101,22 @@ def test_a_cluster_that_closes_is_named_and_the_run_can_be_resumed(tmp_path):
     assert len(generate(generator, tmp_path / "set", method="greedy", count=5, workers=0)) == 5
 
 
-def test_workers_that_use_milp_leave_nothing_to_clean_up(tmp_path):
-    script = (
-        f"import d2dopt; d2dopt.datasets.generate('max-links', {str(tmp_path)!r}, count=2, method='milp', workers=1)"
-    )
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+def test_workers_leave_no_semaphore_behind_whether_idle_or_busy():
+    script = """
+import time
+from d2dopt.parallel import start_workers
+
+def work(seconds):
+    import pyomo.environ  # As milp does. It makes a lock.
+    time.sleep(seconds)
+
+for items in [0], [0, 600]:
+    with start_workers(work, 1, None, None) as pool:
+        futures = [pool.submit(item) for item in items]
+        futures[0].result()
+        time.sleep(0.1)
+"""
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stderr == ""
 
 
