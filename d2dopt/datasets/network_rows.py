@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from d2dopt import checks
-from d2dopt.datasets.first_networks import FIRST_CHANNELS, rules_differ
+from d2dopt.datasets.first_channels import FIRST_CHANNELS, rules_differ
 from d2dopt.radio.cellular import Told, from_gains
 from d2dopt.radio.channels import ITU1411, PowerLaw
 from d2dopt.radio.network import Network

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,6 +14,14 @@ IN_PAIRS: Any = object()  # As `links`: from device i to device N + i, which nee
 
 def first_given(value: ArrayLike | None, default: ArrayLike) -> ArrayLike:
     return default if value is None else value
+
+
+def watts_each(name: str, dbm: ArrayLike, count: int, each: str, noise: bool = False) -> np.ndarray:
+    """`count` powers from one level, or from one per `each`. Only `noise` may be minus infinity."""
+    if type(dbm) in (float, int) and abs(level := cast(float, dbm)) <= 300:  # Small networks are built by the million.
+        (power_w := np.empty(count)).fill(10 ** (level / 10) * 1e-3)
+        return power_w
+    return checks.one_each(name, (checks.noise_watts if noise else checks.watts)(name, dbm), count, each)
 
 
 def square_gain(gain: ArrayLike) -> np.ndarray:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from d2dopt import checks
-from d2dopt.radio.arguments import checked_names, freeze
+from d2dopt.radio.arguments import checked_names, freeze, watts_each
 from d2dopt.radio.channels import Model, checked_heights
 from d2dopt.radio.paths import Geometry, Measured, Paths
 
@@ -122,11 +122,10 @@ class Told(NamedTuple):
             raise ValueError(f"cellular users need a base station to listen to: pass {name} and base_power_dbm")
         power_w = noise_w = np.empty(0)
         if self.base_power_dbm is not None:
-            power_w = checks.watts("base_power_dbm", self.base_power_dbm)
-            power_w = checks.one_each("base_power_dbm", power_w, stations, "base station")
+            power_w = watts_each("base_power_dbm", self.base_power_dbm, stations, "base station")
         if users:
             name = "cellular_noise_dbm (noise_dbm unless given)"
-            noise_w = checks.one_each(name, checks.noise_watts(name, self.noise_dbm), users, "cellular user")
+            noise_w = watts_each(name, self.noise_dbm, users, "cellular user", noise=True)
         names = checked_names("cellular_names", self.names, users, "cellular user")
         return {"power_w": power_w, "noise_w": noise_w, "user_names": names}
 

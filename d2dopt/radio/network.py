@@ -20,6 +20,7 @@ from d2dopt.radio.arguments import (
     freeze,
     linear_gain,
     square_gain,
+    watts_each,
 )
 from d2dopt.radio.cellular import Cellular, Told
 from d2dopt.radio.channels import Channel, model_of
@@ -351,8 +352,8 @@ class Network:
         names: Sequence[object] | None,
     ) -> "Network":
         devices = checks.whole("the number of devices", cellular.devices, at_most=MAX_DEVICES)
-        power_w = checks.one_each("power_dbm", checks.watts("power_dbm", power_dbm), devices, "device")
-        noise_w = checks.one_each("noise_dbm", checks.noise_watts("noise_dbm", noise_dbm), devices, "device")
+        power_w = watts_each("power_dbm", power_dbm, devices, "device")
+        noise_w = watts_each("noise_dbm", noise_dbm, devices, "device", noise=True)
         rows = None if links is None else checked_links(links, devices)
         freeze(power_w, noise_w, rows)
         direct_gain = 10 ** (checks.number("direct_gain_db", direct_gain_db, at_least=-300, at_most=300) / 10)

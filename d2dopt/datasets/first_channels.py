@@ -1,11 +1,10 @@
-"""Networks as format version 1 had them: the channels with which its rows were labelled, and its cell columns."""
+"""The channels under the rules of format version 1, with which its rows were labelled."""
 
 from typing import Any
 
 import numpy as np
 
 from d2dopt.radio.channels import ITU1411, PowerLaw
-from d2dopt.radio.network import Network
 
 
 class UncappedPowerLaw(PowerLaw):
@@ -34,13 +33,3 @@ def rules_differ(row: dict[str, Any]) -> bool:
     if row["channel"] == "itu1411":
         return "height_m" in row or row["tx_height_m"] != row["rx_height_m"] or not 3e8 <= row["frequency_hz"] <= 1e11
     return row["channel"] == "power_law" and row["loss_at_1m_db"] > 0
-
-
-def with_first_cell(row: dict[str, Any], network: Network) -> dict[str, Any]:
-    """The row of a network, with its cell as what the station delivers, for comparing it with a row of version 1."""
-    cellular, later = network.cellular, ("base_power_dbm", "base_height_m", "cellular_height_m", "base_gain")
-    row = {name: value for name, value in row.items() if name not in (*later, "cellular_base_gain")}
-    row["base_received_w"] = cellular.at_devices_w.sum(axis=1)
-    if cellular.users:
-        row |= {"cellular_received_w": cellular.signal_w, "cellular_gain": cellular.gain.ravel()}
-    return row
