@@ -8,10 +8,10 @@ from .comparison.summary import summarise as summarise
 from .files.read import read_site as read_site
 from .files.save import save as save
 from .files.site import Site as Site
-from .formulations.big_m import active_links as active_links
-from .formulations.big_m import pyomo_model as pyomo_model
-from .formulations.conflicts import conflict_graph as conflict_graph
-from .formulations.max_links import MaxLinks as MaxLinks
+from .formulations.max_links.big_m import active_links as active_links
+from .formulations.max_links.big_m import pyomo_model as pyomo_model
+from .formulations.max_links.conflicts import conflict_graph as conflict_graph
+from .formulations.max_links.problem import MaxLinks as MaxLinks
 from .formulations.min_age import MinAge as MinAge
 from .formulations.min_frame.frame import Frame as Frame
 from .formulations.min_frame.problem import MinFrame as MinFrame

@@ -24,7 +24,7 @@ _MAX_LINKS = ProblemKind(
         "greedy": Lazy("d2dopt.solvers.max_links.greedy:greedy"),
     },
     verify=Lazy("d2dopt.solvers.max_links.verify:verify_schedule"),
-    find_infeasibility=Lazy("d2dopt.solvers.max_links.verify:find_infeasibility"),
+    find_infeasibility=Lazy("d2dopt.solvers.max_links.infeasibility:find_infeasibility"),
     parameters={
         "sinr_db": Parameter("dB", "the SINR that a link needs", each="link", default=10),
         "cellular_sinr_db": Parameter("dB", "the SINR that a cellular user needs", each="cellular user", default=10),

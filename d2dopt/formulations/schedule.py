@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from d2dopt.formulations.max_links import MaxLinks
+from d2dopt.formulations.max_links.problem import MaxLinks
 
 _BLOCK_ENTRIES = 1 << 18
 

@@ -10,7 +10,7 @@ from torch import nn
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from d2dopt import checks, interrupts
-from d2dopt.formulations.max_links import MaxLinks
+from d2dopt.formulations.max_links.problem import MaxLinks
 from d2dopt.learned import rbm, schedules
 from d2dopt.learned.inputs import groups, problems_of_kind, seeded
 from d2dopt.learned.training_set import Data, Plan, TrainingSet, checksum, hold_out

@@ -10,7 +10,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 
 from d2dopt import checks, interrupts
 from d2dopt.compiled import clock
-from d2dopt.formulations.max_links import MaxLinks
+from d2dopt.formulations.max_links.problem import MaxLinks
 from d2dopt.learned import schedules
 from d2dopt.learned.graph import EDGE_KINDS, FEATURES, Graph, Remainder, lightest_first
 from d2dopt.learned.inputs import groups, problems_of_kind, seeded

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from d2dopt.compiled import inner_kernel, kernel
-from d2dopt.formulations.max_links import MaxLinks
+from d2dopt.formulations.max_links.problem import MaxLinks
 
 FEATURES = 8
 EDGE_KINDS = 3

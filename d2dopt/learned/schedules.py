@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterator
 import numpy as np
 from tqdm import tqdm
 
-from d2dopt.formulations.max_links import MaxLinks
+from d2dopt.formulations.max_links.problem import MaxLinks
 from d2dopt.learned.training_set import Data, Plan, entries
 from d2dopt.solvers.max_links.accept import accept_after_required
-from d2dopt.solvers.max_links.verify import decode
+from d2dopt.solvers.max_links.decode import decode
 from d2dopt.solvers.options import Budget
 from d2dopt.solvers.solve import solve
 

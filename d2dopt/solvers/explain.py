@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from d2dopt import checks
-from d2dopt.formulations.max_links import MaxLinks, Terms
+from d2dopt.formulations.links import named
+from d2dopt.formulations.max_links.problem import MaxLinks, Terms
 from d2dopt.formulations.schedule import Schedule
 from d2dopt.solvers.result import Result
 
 _BLOCK = 256
-_NAMED_LINKS = 4
 
 
 class Cause(StrEnum):
@@ -104,7 +104,6 @@ class _Active:
     def __init__(self, schedule: Schedule) -> None:
         self.problem = problem = schedule.problem
         self.terms = problem.terms_of(schedule.links)
-        self.names = [problem.network.link_name(link) for link in schedule.links]
         self.user_of = {device: at for at, link in enumerate(schedule.links.tolist()) for device in link}
         self.share = problem.shares(self.terms, self.terms)
         self.load = self.share.sum(axis=1)
@@ -124,7 +123,7 @@ class _Active:
 
     def _alone(self, terms: Terms, row: int) -> list["_Obstacle"]:
         problem, cell = self.problem, self.problem.network.cellular
-        if terms.budget[row] <= 0:
+        if terms.headroom[row] <= 0:
             return [_Obstacle(Cause.TOO_WEAK, f"is too weak alone: {_shortfall(problem, terms.links[[row]])}")]
         hurt = np.flatnonzero(problem.cellular_share[:, terms.links[row, 0]] > 1)[:1].tolist()
         text = "would hurt cellular user {} even alone"
@@ -140,9 +139,8 @@ class _Active:
         def note(cause: Cause, text: str, blockers: list[int], user: int | None = None) -> None:
             if blockers:
                 on[blockers] = False
-                named = ", ".join(self.names[at] for at in blockers[:_NAMED_LINKS])
-                more = f" and {len(blockers) - _NAMED_LINKS} more" if len(blockers) > _NAMED_LINKS else ""
-                found.append(_Obstacle(cause, f"{text} {named}{more}", tuple(blockers), user))
+                listed = named(self.problem.network, self.terms.links[blockers])
+                found.append(_Obstacle(cause, f"{text} {listed}", tuple(blockers), user))
 
         note(Cause.SHARES_DEVICE, "shares a device with", sharing)
         note(Cause.BLOCKED, "is drowned out by", _loudest(taken * on, 1.0))

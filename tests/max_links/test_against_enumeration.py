@@ -5,7 +5,7 @@ import pytest
 from link_oracle import random_instance
 
 import d2dopt as d2d
-from d2dopt.solvers.max_links import pursue, table
+from d2dopt.solvers.max_links import portfolio, table
 from d2dopt.solvers.max_links.bounds import regional_bound
 from d2dopt.solvers.options import Budget
 
@@ -48,7 +48,7 @@ def test_plain_model(seeds):
 
 
 def test_branch_and_cut_proves_without_the_tiny_enumeration(seeds, monkeypatch):
-    monkeypatch.setattr(pursue, "MAX_TINY_LINKS", -1)
+    monkeypatch.setattr(portfolio, "MAX_TINY_LINKS", -1)
     for seed in seeds(300):
         check(seed, d2d.solve(solved(seed)[0].problem()), proves=True)
 

@@ -8,11 +8,11 @@ from link_oracle import random_instance
 from scipy.optimize import linprog
 
 import d2dopt as d2d
-from d2dopt.solvers.max_links import pursue
+from d2dopt.solvers.max_links import portfolio
 from d2dopt.solvers.max_links.dominance import undominated
 from d2dopt.solvers.max_links.exact import simplex, tiny
 from d2dopt.solvers.max_links.exact.node import restrict, root_node
-from d2dopt.solvers.max_links.exact.rows import budget_rows
+from d2dopt.solvers.max_links.exact.rows import headroom_rows
 from d2dopt.solvers.max_links.exact.tighten import AT_ROOT, tighten
 from d2dopt.solvers.max_links.exact.tree import Tree
 from d2dopt.solvers.max_links.incumbent import Incumbent, common_step
@@ -22,7 +22,7 @@ from d2dopt.solvers.max_links.table import make_table
 def all_schedules(table):
     """One row of zeros and ones for each feasible schedule."""
     size = len(table.weight)
-    shares = np.hstack([table.harm, table.cellular.T])
+    shares = np.hstack([table.affectance_t, table.cellular.T])
     chosen, load = np.zeros((1, size), dtype=bool), np.zeros((1, shares.shape[1]))
     for link in range(size):
         rows = np.flatnonzero(load[:, link] <= 1)
@@ -70,13 +70,15 @@ def test_probing_cuts_and_fixing_keep_every_schedule_that_reaches_the_target(see
             assert (wanted.sum(axis=1) == x.sum(axis=1) + len(node.chosen)).all(), seed
             assert x[:, tightened.on].all(), seed
             assert not x[:, tightened.off].any(), seed
-            assert not (x.T @ x)[node.harm > 1].any(), seed
+            assert not (x.T @ x)[node.affectance_t > 1].any(), seed
             for a, b, limit, idle in zip(rows.start, rows.start[1:], rows.limit, rows.idle, strict=False):
                 assert (x[:, rows.link[a:b]] @ rows.coefficient[a:b]).max() <= limit + 1e-9, seed
                 kind = "overload" if (rows.coefficient[a:b] != 1).any() else "rank" if limit > 1 else "clique"
                 seen[kind] += idle >= 0
             seen["probed link"] += len(node.links) < len(table.weight) and not len(node.chosen)
-            seen["probed pair"] += (node.harm > 1).sum() > (table.harm[np.ix_(node.links, node.links)] > 1).sum()
+            seen["probed pair"] += (node.affectance_t > 1).sum() > (
+                table.affectance_t[np.ix_(node.links, node.links)] > 1
+            ).sum()
 
             free = np.flatnonzero(~(tightened.on | tightened.off))
             if not len(free):
@@ -124,13 +126,13 @@ def test_simplex_agrees_with_scipy(seeds):
         matrix = (rng.random(shape) < 0.2) * (rng.random(shape) if seed % 2 else 1.0)
         weight = rng.uniform(0.1, 1, shape[1]) if seed % 3 else np.ones(shape[1])
         truth = -linprog(-weight, matrix, np.ones(len(matrix)), bounds=(0, 1)).fun
-        relaxed = simplex.relax(simplex.first_tableau(weight), budget_rows(matrix), weight, -1.0, 1.0)
+        relaxed = simplex.relax(simplex.first_tableau(weight), headroom_rows(matrix), weight, -1.0, 1.0)
         assert truth - 1e-9 <= relaxed.bound <= truth + 1e-4
         assert (matrix @ relaxed.x).max() <= 1 + 1e-5
 
 
 def test_auto_agrees_with_the_plain_model_at_the_papers_size(seeds, monkeypatch):
-    monkeypatch.setattr(pursue, "MAX_TINY_LINKS", -1)
+    monkeypatch.setattr(portfolio, "MAX_TINY_LINKS", -1)
     for seed in seeds(24):
         rng = np.random.default_rng(seed)
         devices, sinr_db = [(110, 10), (60, 3), (40, -3), (250, 20)][seed % 4]

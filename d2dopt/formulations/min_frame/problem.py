@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from d2dopt import checks
-from d2dopt.formulations.max_links import MaxLinks
+from d2dopt.formulations.max_links.problem import MaxLinks
 from d2dopt.radio.network import Network
 
 MAX_FRAME_LINKS = 10_000

@@ -3,7 +3,7 @@
 import numpy as np
 
 from d2dopt.compiled import kernel
-from d2dopt.formulations.max_links import MaxLinks
+from d2dopt.formulations.max_links.problem import MaxLinks
 from d2dopt.solvers.options import Budget
 
 _BLOCK = 256
@@ -86,7 +86,7 @@ class _Sieve:
         problem, ahead = self.problem, self.problem.terms.take(order[: self.window])
         senders, receivers = ahead.links.T
         # The strain of a sum is at most the sum of the strains, so this never discards a link that fits.
-        bearable = problem.strain(ahead.sensitivity * self.interference_w[receivers]) <= ahead.budget * (1 + 1e-9)
+        bearable = problem.strain(ahead.sensitivity * self.interference_w[receivers]) <= ahead.headroom * (1 + 1e-9)
         harmless = (problem.cellular_share[:, senders] + cellular_load[:, None] <= 1).all(axis=0)
         hopeful = np.flatnonzero(bearable & harmless & ~self.busy[senders] & ~self.busy[receivers])[:_BLOCK]
         seen = hopeful[-1] + 1 if len(hopeful) == _BLOCK else self.window

@@ -1,6 +1,6 @@
 """Simulated annealing over a table: switch a link on, and eject the few that it cannot live with.
 
-Every link meets its threshold in every state. The cellular budgets are priced instead: a price rises while its budget
+Every link meets its threshold in every state. Cellular headroom is priced instead: a price rises while the headroom
 is overspent and falls otherwise, so the state keeps crossing the boundary, and the best feasible one is kept.
 """
 
@@ -30,7 +30,7 @@ class _State(NamedTuple):
     appeal: np.ndarray  # Each link's weight, or infinity if it is required.
     load: np.ndarray
     blocked: np.ndarray  # The weight of the active links that conflict with each link.
-    spent: np.ndarray  # Of each cellular budget.
+    spent: np.ndarray  # Of each cellular user's headroom.
     price: np.ndarray
     ejected: np.ndarray  # By the move under way.
 
@@ -51,7 +51,7 @@ class Annealer:
 
     @property
     def price(self) -> np.ndarray:
-        """What a whole cellular budget is worth, in weight, for each user."""
+        """What each cellular user's whole headroom is worth, in weight."""
         return self._state.price
 
     def cool(self, sweeps: float, budget: Budget) -> Iterator[float]:
@@ -97,11 +97,11 @@ def _switch(table: Table, state: _State, link: int, sign: float) -> None:
     state.members[boundary], state.members[state.slot[link]] = link, displaced
     state.slot[displaced], state.slot[link] = state.slot[link], boundary
     state.counts[0] = boundary + (sign > 0)
-    weight, harm, load, blocked = sign * table.weight[link], table.harm[link], state.load, state.blocked
+    weight, affectance_t, load, blocked = sign * table.weight[link], table.affectance_t[link], state.load, state.blocked
     state.values[0] += weight
     for victim in range(len(load)):
-        load[victim] += sign * harm[victim]
-        blocked[victim] += weight * (harm[victim] > 1)
+        load[victim] += sign * affectance_t[victim]
+        blocked[victim] += weight * (affectance_t[victim] > 1)
     for user in range(len(state.spent)):
         state.spent[user] += sign * table.cellular[user, link]
 
@@ -169,10 +169,10 @@ def _make_room(table: Table, state: _State, link: int, credit: float, coins: int
 
     Returns how many, or -1 if they are worth more than `credit`; and how often the active links were scanned.
     """
-    harm, members, ejected, active = table.harm, state.members, state.ejected, state.counts[0]
+    affectance_t, members, ejected, active = table.affectance_t, state.members, state.ejected, state.counts[0]
     gone, scans = 0, 1
     for place in range(active):
-        if harm[link, members[place]] > 1:
+        if affectance_t[link, members[place]] > 1:
             credit -= _worth(table, state, members[place])
             if credit < 0 or gone == _MOST_EJECTED:
                 return -1, scans
@@ -180,9 +180,9 @@ def _make_room(table: Table, state: _State, link: int, credit: float, coins: int
             gone += 1
     for place in range(-1, active):
         victim = link if place < 0 else members[place]
-        load = state.load[victim] + harm[link, victim]
+        load = state.load[victim] + affectance_t[link, victim]
         for k in range(gone if load > _FULL else 0):
-            load -= np.inf if ejected[k] == victim else harm[ejected[k], victim]
+            load -= np.inf if ejected[k] == victim else affectance_t[ejected[k], victim]
         while load > _FULL:
             other = victim
             if victim == link or (coins >> gone) & 1:
@@ -191,7 +191,7 @@ def _make_room(table: Table, state: _State, link: int, credit: float, coins: int
                 other, scans = _loudest_at(table, state, victim, gone), scans + 2
             if other < 0 or gone == _MOST_EJECTED or (credit := credit - _worth(table, state, other)) < 0:
                 return -1, scans
-            load -= np.inf if other == victim else harm[other, victim]
+            load -= np.inf if other == victim else affectance_t[other, victim]
             ejected[gone] = other
             gone += 1
     return gone, scans + 1
@@ -202,10 +202,10 @@ def _loudest_at(table: Table, state: _State, victim: int, gone: int) -> int:
     loudest, most = -1, 0.0
     for place in range(state.counts[0]):
         culprit = state.members[place]
-        if table.harm[culprit, victim] > most:
+        if table.affectance_t[culprit, victim] > most:
             present = True
             for k in range(gone):
                 present &= state.ejected[k] != culprit
             if present:
-                loudest, most = culprit, table.harm[culprit, victim]
+                loudest, most = culprit, table.affectance_t[culprit, victim]
     return loudest

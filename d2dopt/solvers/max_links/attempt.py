@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from d2dopt.formulations.max_links import MaxLinks
+from d2dopt.formulations.max_links.problem import MaxLinks
 from d2dopt.radio.paths import MAX_PAIRS_IN_RANGE
 from d2dopt.solvers.max_links.accept import accept_in_order
+from d2dopt.solvers.max_links.decode import decode_terms
 from d2dopt.solvers.max_links.incumbent import Incumbent
 from d2dopt.solvers.max_links.table import affordable_table, promise
 from d2dopt.solvers.max_links.ties import tie_breaks
-from d2dopt.solvers.max_links.verify import decode_terms
 from d2dopt.solvers.options import Budget, Options
 from d2dopt.solvers.result import Proposal
 

@@ -2,12 +2,12 @@
 
 import math
 
-from d2dopt.formulations.max_links import MaxLinks
+from d2dopt.formulations.max_links.problem import MaxLinks
 from d2dopt.solvers.max_links.attempt import Attempt
 from d2dopt.solvers.max_links.bounds import device_bound, regional_bound
-from d2dopt.solvers.max_links.exact.tree import MAX_LINKS
+from d2dopt.solvers.max_links.exact.tree import MAX_TREE_LINKS
 from d2dopt.solvers.max_links.incumbent import Incumbent, common_step, rounded_down
-from d2dopt.solvers.max_links.pursue import anneal, prove
+from d2dopt.solvers.max_links.portfolio import anneal, prove
 from d2dopt.solvers.options import Budget, Options
 from d2dopt.solvers.result import Proposal
 
@@ -17,7 +17,7 @@ _SWEEPS_WITHOUT_LIMIT = 20_000
 def auto(problem: MaxLinks, options: Options) -> Proposal:
     attempt = Attempt(problem, options)
     (incumbent, complete), problem, budget = attempt.first_incumbent(), attempt.problem, attempt.budget
-    if complete and len(incumbent.table.weight) <= MAX_LINKS:
+    if complete and len(incumbent.table.weight) <= MAX_TREE_LINKS:
         prove(incumbent, budget, options.seed, options.threads)
         if incumbent.proved:
             return Proposal(problem.terms.links[incumbent.positions], incumbent.bound)

@@ -1,6 +1,6 @@
 """Bounds that need no table of the whole problem.
 
-The regional bound charges each link for its cellular shares, at any prices, and refunds whole budgets. That can only
+The regional bound charges each link for its cellular shares, at any prices, and refunds all headroom. That can only
 raise the optimum, and so can ignoring the interference between regions. What is left is a sum of small problems.
 """
 
@@ -8,10 +8,10 @@ import math
 
 import numpy as np
 
-from d2dopt.formulations.max_links import MaxLinks
+from d2dopt.formulations.max_links.problem import MaxLinks
 from d2dopt.solvers.max_links.dominance import undominated
 from d2dopt.solvers.max_links.incumbent import Incumbent
-from d2dopt.solvers.max_links.pursue import prove
+from d2dopt.solvers.max_links.portfolio import prove
 from d2dopt.solvers.max_links.table import WORK_PER_ENTRY, best_by_sender, make_table
 from d2dopt.solvers.options import Budget
 
@@ -23,10 +23,10 @@ def device_bound(problem: MaxLinks) -> float:
     """Each link takes two devices, and each device earns at most half of its heaviest link."""
     if problem.narrowed:  # The other links are unknown, and may be the heaviest.
         return problem.network.devices // 2 * float(problem.link_weights.max())
-    heaviest = np.zeros(problem.network.devices)
+    top_weight = np.zeros(problem.network.devices)
     for ends in problem.terms.links.T:
-        np.maximum.at(heaviest, ends, problem.terms.weight)
-    return float(heaviest.sum()) / 2
+        np.maximum.at(top_weight, ends, problem.terms.weight)
+    return float(top_weight.sum()) / 2
 
 
 def regional_bound(problem: MaxLinks, price: np.ndarray, budget: Budget, seed: int) -> float:

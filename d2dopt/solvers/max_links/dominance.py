@@ -3,7 +3,7 @@
 import numpy as np
 
 from d2dopt.compiled import inner_kernel, kernel
-from d2dopt.formulations.max_links import MaxLinks
+from d2dopt.formulations.max_links.problem import MaxLinks
 
 _STAND_INS_TRIED = 6
 
@@ -26,7 +26,7 @@ def undominated(problem: MaxLinks, positions: np.ndarray, weight: np.ndarray) ->
 def _sweep(
     share: np.ndarray, links: np.ndarray, weight: np.ndarray, senders: np.ndarray, order: np.ndarray, devices: int
 ) -> np.ndarray:
-    """The same sender harms others equally, so a stand-in needs only as much weight, a free receiver and endurance."""
+    """A sender affects others the same way, so a stand-in needs only as much weight, a free receiver and endurance."""
     count, columns = share.shape
     column = np.full(devices, -1)
     for k in range(columns):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from d2dopt.formulations.max_links import MaxLinks
+from d2dopt.formulations.max_links.problem import MaxLinks
 from d2dopt.solvers.max_links.accept import accept_after_required
 from d2dopt.solvers.max_links.attempt import affordable
 from d2dopt.solvers.max_links.ties import tie_breaks

@@ -15,9 +15,9 @@ class Incumbent:
     def __init__(self, table: Table, start: np.ndarray, tol: float) -> None:
         self.table, self.tol = table, max(tol, _FINEST_TOLERANCE)
         self.chosen, self.value = start, table.value(start)
-        self.heaviest = float(table.weight.max(initial=0.0))
+        self.top_weight = float(table.weight.max(initial=0.0))
         self.step = common_step(table.weight)
-        self.bound = self.heaviest * len(table.weight)
+        self.bound = self.top_weight * len(table.weight)
 
     @property
     def positions(self) -> np.ndarray:
@@ -30,14 +30,14 @@ class Incumbent:
 
     @property
     def mean_weight(self) -> float:
-        return self.value / len(self.chosen) if self.value else self.heaviest
+        return self.value / len(self.chosen) if self.value else self.top_weight
 
     @property
     def next_target(self) -> float:
         """The least value that would count as better."""
         if self.step:
             return self.round_up(self.value * (1 + 0.99 * self.tol) + self.step * 1e-3)
-        return self.value * (1 + 0.99 * self.tol) or self.heaviest * _FINEST_TOLERANCE
+        return self.value * (1 + 0.99 * self.tol) or self.top_weight * _FINEST_TOLERANCE
 
     def round_up(self, value: float) -> float:
         return math.ceil(value / self.step - 1e-6) * self.step if self.step else value
@@ -62,11 +62,14 @@ def rounded_down(bound: float, step: float) -> float:
 
 def common_step(weight: np.ndarray) -> float:
     """The largest number of which every weight is a whole multiple, or zero if there is none of use."""
-    heaviest = float(weight.max(initial=0.0))
-    lightest = float(weight.min(initial=heaviest))
-    if lightest == heaviest:
-        return heaviest
+    top_weight = float(weight.max(initial=0.0))
+    lightest = float(weight.min(initial=top_weight))
+    if lightest == top_weight:
+        return top_weight
     for unit in (lightest, 1.0, 0.01):
-        if unit > heaviest * 1e-4 and np.abs((multiple := np.rint(weight / unit)) * unit - weight).max() < 1e-12 * unit:
+        if (
+            unit > top_weight * 1e-4
+            and np.abs((multiple := np.rint(weight / unit)) * unit - weight).max() < 1e-12 * unit
+        ):
             return unit * int(np.gcd.reduce(multiple.astype(np.int64)))
     return 0.0

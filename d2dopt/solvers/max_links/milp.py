@@ -8,16 +8,17 @@ from typing import NamedTuple
 import numpy as np
 
 from d2dopt import checks
-from d2dopt.formulations.big_m import Model, active_links, build_model, linear, model_entries
-from d2dopt.formulations.max_links import MaxLinks
+from d2dopt.formulations.max_links.big_m import Model, active_links, build_model, linear, model_entries
+from d2dopt.formulations.max_links.problem import MaxLinks
 from d2dopt.solvers.highs import Outcome, maximise
 from d2dopt.solvers.max_links.attempt import Attempt
 from d2dopt.solvers.max_links.bounds import device_bound
+from d2dopt.solvers.max_links.decode import decode
 from d2dopt.solvers.max_links.exact.node import Node
-from d2dopt.solvers.max_links.exact.tree import MAX_LINKS, Tree
+from d2dopt.solvers.max_links.exact.tree import MAX_TREE_LINKS, Tree
 from d2dopt.solvers.max_links.incumbent import common_step, rounded_down
-from d2dopt.solvers.max_links.pursue import anneal
-from d2dopt.solvers.max_links.verify import decode, smallest_clash
+from d2dopt.solvers.max_links.infeasibility import smallest_clash
+from d2dopt.solvers.max_links.portfolio import anneal
 from d2dopt.solvers.options import Options
 from d2dopt.solvers.result import Proposal
 
@@ -86,7 +87,7 @@ def _presolve(attempt: Attempt) -> _Presolved:
     start = incumbent.positions if len(table.weight) else attempt.start
     if not complete:
         return _Presolved(attempt.ties.argsort(), start)
-    if len(table.weight) > MAX_LINKS or not incumbent.heaviest:
+    if len(table.weight) > MAX_TREE_LINKS or not incumbent.top_weight:
         return _Presolved(table.positions, start)
     steps = Tree(incumbent, seed).tighten_root(incumbent.value)
     try:

@@ -1,9 +1,9 @@
 """Compiled local search: fast, nearly optimal, and without a proof."""
 
 from d2dopt import checks
-from d2dopt.formulations.max_links import MaxLinks
+from d2dopt.formulations.max_links.problem import MaxLinks
 from d2dopt.solvers.max_links.attempt import Attempt
-from d2dopt.solvers.max_links.pursue import anneal
+from d2dopt.solvers.max_links.portfolio import anneal
 from d2dopt.solvers.options import Options
 from d2dopt.solvers.result import Proposal
 

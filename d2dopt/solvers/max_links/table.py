@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from d2dopt.compiled import kernel
-from d2dopt.formulations.max_links import CONFLICT, MaxLinks
+from d2dopt.formulations.max_links.problem import CONFLICT, MaxLinks
 from d2dopt.solvers.max_links.dominance import undominated
 from d2dopt.solvers.options import Budget
 
@@ -23,12 +23,12 @@ class Table(NamedTuple):
 
     positions: np.ndarray  # Where each stands among the problem's candidates.
     weight: np.ndarray
-    harm: np.ndarray  # [culprit, victim] shares. A pair that can never be on together has CONFLICT both ways.
+    affectance_t: np.ndarray  # The shares, transposed to [culprit, victim]. Pairs in conflict have CONFLICT both ways.
     cellular: np.ndarray  # [user, link] shares.
     required: np.ndarray  # The links that must be on, by number.
 
     def fits(self, chosen: np.ndarray) -> bool:
-        return _fits(self.harm, self.cellular, chosen)
+        return _fits(self.affectance_t, self.cellular, chosen)
 
     def value(self, chosen: np.ndarray) -> float:
         return math.fsum(self.weight[chosen].tolist())
@@ -37,12 +37,14 @@ class Table(NamedTuple):
 def make_table(problem: MaxLinks, positions: np.ndarray) -> Table:
     """The table of the candidates at `positions`."""
     terms = problem.terms.take(positions)
-    harm = problem.shares(terms, terms)
-    _transpose_with_mutual_conflicts(harm)
+    affectance_t = problem.shares(terms, terms)
+    _transpose_with_mutual_conflicts(affectance_t)
     required = positions[:0]
     if len(problem.required_links):
         required = np.flatnonzero(np.isin(positions, problem.locate(problem.required_links)))
-    return Table(positions, terms.weight, harm, problem.cellular_share.take(terms.links[:, 0], axis=1), required)
+    return Table(
+        positions, terms.weight, affectance_t, problem.cellular_share.take(terms.links[:, 0], axis=1), required
+    )
 
 
 def affordable_table(problem: MaxLinks, budget: Budget, start: np.ndarray, ties: np.ndarray) -> tuple[Table, bool]:
@@ -75,7 +77,7 @@ def affordable_table(problem: MaxLinks, budget: Budget, start: np.ndarray, ties:
 
 
 def promise(problem: MaxLinks, positions: np.ndarray | slice) -> np.ndarray:
-    """Weight per area kept clear, taking gain to fall with the cube of distance."""
+    """Weight per area kept free of other senders, taking gain to fall with the cube of distance."""
     terms = problem.terms.take(positions)
     return terms.weight * np.cbrt(terms.bearable_w) ** 2
 
@@ -89,12 +91,12 @@ def best_by_sender(problem: MaxLinks, positions: np.ndarray, values: np.ndarray)
 
 def _shortlist(problem: MaxLinks, positions: np.ndarray, room: int, ties: np.ndarray) -> np.ndarray:
     """The most promising links, among the senders that the cellular users could afford many times over."""
-    heaviest = best_by_sender(problem, positions, problem.terms.weight[positions])
-    useful = np.flatnonzero(heaviest)
-    cost = problem.cellular_share[:, useful]
-    cheapest_first = np.argsort(cost.sum(axis=0) / heaviest[useful])
+    top_weight = best_by_sender(problem, positions, problem.terms.weight[positions])
+    sending = np.flatnonzero(top_weight)
+    cost = problem.cellular_share[:, sending]
+    cheapest_first = np.argsort(cost.sum(axis=0) / top_weight[sending])
     affordable = (np.cumsum(cost[:, cheapest_first], axis=1) <= _CELLULAR_OVERSUBSCRIPTION).all(axis=0)
-    senders = useful[cheapest_first[affordable]]
+    senders = sending[cheapest_first[affordable]]
     positions = positions[np.isin(problem.terms.links[positions, 0], senders, kind="table")]
     room = min(room, max(_LINKS_PER_SENDER * len(senders), 2000))
     if len(positions) <= room:
@@ -118,11 +120,11 @@ def _transpose_with_mutual_conflicts(share: np.ndarray) -> None:
 
 
 @kernel
-def _fits(harm: np.ndarray, cellular: np.ndarray, chosen: np.ndarray) -> bool:
+def _fits(affectance_t: np.ndarray, cellular: np.ndarray, chosen: np.ndarray) -> bool:
     load = np.zeros(len(chosen) + len(cellular))
     for culprit in chosen:
         for victim in range(len(chosen)):
-            load[victim] += harm[culprit, chosen[victim]]
+            load[victim] += affectance_t[culprit, chosen[victim]]
         for user in range(len(cellular)):
             load[len(chosen) + user] += cellular[user, culprit]
     for total in load:  # noqa: SIM110

@@ -3,7 +3,7 @@
 import numpy as np
 
 from d2dopt.compiled import kernel, next_random
-from d2dopt.formulations.max_links import MaxLinks
+from d2dopt.formulations.max_links.problem import MaxLinks
 
 _SAMPLED_LINKS = 12
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from d2dopt.formulations.max_links import CONFLICT, MaxLinks
+from d2dopt.formulations.max_links.problem import CONFLICT, MaxLinks
 from d2dopt.formulations.min_frame.frame import Frame
 from d2dopt.formulations.min_frame.problem import MinFrame
 from d2dopt.formulations.schedule import Schedule
@@ -23,28 +23,28 @@ class Backlog(NamedTuple):
     demand: np.ndarray
 
     def part(self, links: np.ndarray, weight: np.ndarray) -> Table:
-        harm, cellular = self.table.harm[np.ix_(links, links)], self.table.cellular.take(links, axis=1)
-        return Table(self.table.positions[links], weight, harm, cellular, links[:0])
+        affectance_t, cellular = self.table.affectance_t[np.ix_(links, links)], self.table.cellular.take(links, axis=1)
+        return Table(self.table.positions[links], weight, affectance_t, cellular, links[:0])
 
     def crowded_first(self, ties: np.ndarray, budget: Budget) -> np.ndarray | None:
         """The reverse of removing, again and again, the link that interferes least with those that remain.
 
         This is the smallest-last order of graph colouring. There is none if `budget` runs out.
         """
-        harm, demand = self.table.harm, self.demand.astype(float)
+        affectance_t, demand = self.table.affectance_t, self.demand.astype(float)
         crowding, order = 2 * demand * ties, np.empty(len(demand), np.int64)
         for first in range(0, len(demand), _BLOCK):
             if budget.exhausted:
                 return None
             rows = slice(first, first + _BLOCK)
-            block = np.minimum(harm[rows], 1)
+            block = np.minimum(affectance_t[rows], 1)
             crowding[rows] += block @ demand
             crowding += demand[rows] @ block
         for place in reversed(range(len(order))):
             if budget.exhausted:
                 return None
             order[place] = link = crowding.argmin()
-            crowding -= demand[link] * (np.minimum(harm[link], 1) + np.minimum(harm[:, link], 1))
+            crowding -= demand[link] * (np.minimum(affectance_t[link], 1) + np.minimum(affectance_t[:, link], 1))
             crowding[link] = np.inf
         return order
 
@@ -86,10 +86,10 @@ def as_frame(problem: MinFrame, positions: np.ndarray, slots: Slots, first_fit: 
 def _beside_required(links: MaxLinks, table: Table) -> Table:
     """Required links take their part of what every receiver can bear, and each is protected like a cellular user."""
     required, own = links.terms_of(links.required_links), links.terms.take(table.positions)
-    harm = table.harm
-    harm /= _room(links.loads(own, required))
-    clash = harm > 1
-    harm[clash | clash.T] = CONFLICT
+    affectance_t = table.affectance_t
+    affectance_t /= _room(links.loads(own, required))
+    clash = affectance_t > 1
+    affectance_t[clash | clash.T] = CONFLICT
     taken = np.append(links.cellular_share[:, required.links[:, 0]].sum(axis=1), links.loads(required, required))
     protected = np.vstack([table.cellular, links.shares(required, own)]) / _room(taken)[:, None]
     return table._replace(cellular=np.minimum(protected, 1))

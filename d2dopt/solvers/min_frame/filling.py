@@ -16,7 +16,7 @@ _TEMPERATURE = 0.025  # Under the relaxation's prices the best slots weigh about
 class _Slot(NamedTuple):
     links: np.ndarray
     load: np.ndarray  # On each of `links`.
-    spent: np.ndarray  # Of each cellular budget.
+    spent: np.ndarray  # Of each cellular user's headroom.
 
 
 def fill(table: Table, order: np.ndarray) -> np.ndarray:
@@ -63,7 +63,9 @@ class Rebuilder:
 
 
 def _empty_slot(table: Table) -> _Slot:
-    return _Slot(np.empty(len(table.harm), np.int64), np.empty(len(table.harm)), np.zeros(len(table.cellular)))
+    return _Slot(
+        np.empty(len(table.affectance_t), np.int64), np.empty(len(table.affectance_t)), np.zeros(len(table.cellular))
+    )
 
 
 @inner_kernel
@@ -72,8 +74,8 @@ def _offer(table: Table, slot: _Slot, count: int, link: int) -> int:
     own = 0.0
     for place in range(count):
         member = slot.links[place]
-        own += table.harm[member, link]
-        if (own > 1) | (slot.load[place] + table.harm[link, member] > 1) | (member == link):
+        own += table.affectance_t[member, link]
+        if (own > 1) | (slot.load[place] + table.affectance_t[link, member] > 1) | (member == link):
             return count
     for user in range(len(slot.spent)):
         if slot.spent[user] + table.cellular[user, link] > 1:
@@ -81,7 +83,7 @@ def _offer(table: Table, slot: _Slot, count: int, link: int) -> int:
     for user in range(len(slot.spent)):
         slot.spent[user] += table.cellular[user, link]
     for place in range(count):
-        slot.load[place] += table.harm[link, slot.links[place]]
+        slot.load[place] += table.affectance_t[link, slot.links[place]]
     slot.links[count], slot.load[count] = link, own
     return count + 1
 

@@ -19,7 +19,7 @@ _FADE, _MOVES_PER_FADE = 0.1, 2_000  # Old priorities fade, or they would soon a
 class _State(NamedTuple):
     members: np.ndarray  # [slot, place]
     size: np.ndarray  # Of each slot.
-    load: np.ndarray  # [slot, link]: the share of the link's budget that the slot's members would use.
+    load: np.ndarray  # [slot, link]: the share of the link's headroom that the slot's members would use.
     spent: np.ndarray  # [slot, user]
     barred: np.ndarray  # [slot, link]: the move before which the link may not enter the slot. Never, for a member.
     waiting: np.ndarray
@@ -32,7 +32,7 @@ class Packing:
     """Searches in slices, so that the caller keeps control of time and of Ctrl-C."""
 
     def __init__(self, table: Table, slots: list[np.ndarray], waiting: np.ndarray, rng: np.random.Generator) -> None:
-        size, self.table, self._rng = len(table.harm), table, rng
+        size, self.table, self._rng = len(table.affectance_t), table, rng
         self._state = state = _State(
             np.zeros((len(slots), size), np.int32),
             np.zeros(len(slots), np.int64),
@@ -64,7 +64,7 @@ class Packing:
         while self._unloaded and done < work:
             slot, links = self._unloaded.pop()
             _load(self.table, self._state, slot, links)
-            done += 1e-5 + 5e-10 * len(links) * len(self.table.harm)
+            done += 1e-5 + 5e-10 * len(links) * len(self.table.affectance_t)
         return done, False
 
 
@@ -77,7 +77,7 @@ def _load(table: Table, state: _State, slot: int, links: np.ndarray) -> None:
 @kernel
 def _search(table: Table, state: _State, allowed: float, seed: int) -> float:
     """Returns the nanoseconds that the operations done are taken to cost."""
-    slots, size, random, work = len(state.size), len(table.harm), np.uint64(seed), 0.0
+    slots, size, random, work = len(state.size), len(table.affectance_t), np.uint64(seed), 0.0
     while state.totals[0] and work < allowed:
         state.totals[1] += 1
         random = next_random(random)
@@ -112,19 +112,19 @@ def _search(table: Table, state: _State, allowed: float, seed: int) -> float:
 @inner_kernel
 def _plan_ejections(table: Table, state: _State, slot: int, link: int, limit: float) -> float:
     """List in `ejected` the members that must leave for `link`. Returns their priority, or infinity past `limit`."""
-    harm, members, cost, gone = table.harm, state.members[slot], 0.0, 0
+    affectance_t, members, cost, gone = table.affectance_t, state.members[slot], 0.0, 0
     for place in range(state.size[slot]):
-        if harm[link, members[place]] > 1:
+        if affectance_t[link, members[place]] > 1:
             state.ejected[gone] = members[place]
             gone, cost = gone + 1, cost + state.priority[members[place]]
-    # The budgets in turn: the cellular users', the link's own, then the members'.
+    # Each headroom in turn: the cellular users', the link's own, then the members'.
     row = -1 - len(table.cellular)
     while row < state.size[slot] and cost < limit:
         victim, user = link if row < 0 else members[row], -2 - row
         if user >= 0:
             shares, excess = table.cellular[user], state.spent[slot, user] + table.cellular[user, link] - 1
         else:
-            shares, excess = harm[:, victim], state.load[slot, victim] + harm[link, victim] - 1
+            shares, excess = affectance_t[:, victim], state.load[slot, victim] + affectance_t[link, victim] - 1
         other = _best_relief(state, slot, shares, excess, gone) if excess > 0 else -1
         if other < 0 or _is_ejected(state, victim, gone):
             row += 1
@@ -162,7 +162,7 @@ def _is_ejected(state: _State, link: int, gone: int) -> bool:
 @inner_kernel
 def _switch(table: Table, state: _State, slot: int, link: int, sign: float) -> None:
     """Put a link into a slot (+1), or take it out to wait (-1)."""
-    members, load, harm = state.members[slot], state.load[slot], table.harm[link]
+    members, load, affectance_t = state.members[slot], state.load[slot], table.affectance_t[link]
     if sign > 0:
         members[state.size[slot]], state.barred[slot, link] = link, _NEVER
         state.size[slot] += 1
@@ -174,6 +174,6 @@ def _switch(table: Table, state: _State, slot: int, link: int, sign: float) -> N
         state.waiting[state.totals[0]] = link
         state.totals[0] += 1
     for victim in range(len(load)):
-        load[victim] += sign * harm[victim]
+        load[victim] += sign * affectance_t[victim]
     for user in range(len(table.cellular)):
         state.spent[slot, user] += sign * table.cellular[user, link]

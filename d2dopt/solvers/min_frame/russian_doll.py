@@ -25,12 +25,12 @@ class _State(NamedTuple):
     """The path of the depth-first search. The first index is the depth, which is the number of links chosen."""
 
     offered: np.ndarray  # [depth, place]: the later links that fit beside the chosen ones.
-    room: np.ndarray  # [depth, place]: what each would have left of its budget.
+    room: np.ndarray  # [depth, place]: what each would have left of its headroom.
     rest: np.ndarray  # [depth, place]: the weight on offer from that place on.
     length: np.ndarray  # Of each list on offer.
     place: np.ndarray  # The next one to try.
     value: np.ndarray
-    row: np.ndarray  # The budgets in force: the cellular users', then the chosen links'.
+    row: np.ndarray  # The headrooms in force: the cellular users', then the chosen links'.
     left: np.ndarray  # [depth, row]
     optimum: np.ndarray  # Among the links from each one on.
     kept: np.ndarray  # The latest slots that weighed over the cap, as masks.
@@ -43,8 +43,8 @@ class RussianDollSearch:
     def __init__(self, table: Table, order: np.ndarray, cap: float) -> None:
         size, users = len(table.weight), len(table.cellular)
         self._order = order
-        self._cap, self._weight, self._harm = cap, table.weight[order], table.harm[np.ix_(order, order)]
-        self._suffered = np.concatenate([table.cellular[:, order], self._harm.T]).copy()
+        self._cap, self._weight, self._affectance_t = cap, table.weight[order], table.affectance_t[np.ix_(order, order)]
+        self._suffered = np.concatenate([table.cellular[:, order], self._affectance_t.T]).copy()
         path = (size + 1, size + 1)
         self._state = state = _State(
             np.zeros(path, np.int32), np.zeros(path), np.zeros(path), np.zeros(size + 1, np.int64),
@@ -74,28 +74,28 @@ class RussianDollSearch:
         return [self._order[mask] for mask in self._state.kept[: self._state.totals[2]]]
 
     def run(self, work: float) -> float:
-        return 1e-9 * _search(self._harm, self._suffered, self._weight, self._cap, self._state, 1e9 * work)
+        return 1e-9 * _search(self._affectance_t, self._suffered, self._weight, self._cap, self._state, 1e9 * work)
 
 
 def sweeps(table: Table, count: int) -> list[np.ndarray]:
     """Orders that cross the network in `count` directions. Two eigenvectors stand in for the positions."""
-    harm, weight = np.minimum(table.harm, 1), table.weight / table.weight.max() + 1e-6
-    closeness = (harm + harm.T + 1e-9) * weight * weight[:, None]
+    affectance_t, weight = np.minimum(table.affectance_t, 1), table.weight / table.weight.max() + 1e-6
+    closeness = (affectance_t + affectance_t.T + 1e-9) * weight * weight[:, None]
     scale = closeness.sum(axis=1) ** -0.5
     vectors = np.linalg.eigh(closeness * scale * scale[:, None])[1]
-    x, y = (vectors[:, max(len(harm) - rank, 0)] * scale for rank in (2, 3))
+    x, y = (vectors[:, max(len(affectance_t) - rank, 0)] * scale for rank in (2, 3))
     return [np.argsort(np.cos(angle) * x + np.sin(angle) * y) for angle in np.arange(count) * 2 * np.pi / count]
 
 
 @inner_kernel
-def _choose(harm: np.ndarray, suffered: np.ndarray, weight: np.ndarray, state: _State, depth: int) -> None:
+def _choose(affectance_t: np.ndarray, suffered: np.ndarray, weight: np.ndarray, state: _State, depth: int) -> None:
     """Choose the next link on offer at `depth`, and list at the next depth the later ones that still fit."""
-    users, at, deeper, found = len(suffered) - len(harm), state.place[depth], depth + 1, 0
+    users, at, deeper, found = len(suffered) - len(affectance_t), state.place[depth], depth + 1, 0
     link, own_room = state.offered[depth, at], state.room[depth, at]
     offered, room = state.offered[deeper], state.room[deeper]
     for later in range(at + 1, state.length[depth]):
         offered[found] = other = state.offered[depth, later]
-        room[found] = state.room[depth, later] - harm[link, other]
+        room[found] = state.room[depth, later] - affectance_t[link, other]
         found += (room[found] >= 0) & (suffered[users + link, other] <= own_room)
     for k in range(users + depth):
         shares, before, found = suffered[state.row[k]], found, 0
@@ -114,10 +114,10 @@ def _choose(harm: np.ndarray, suffered: np.ndarray, weight: np.ndarray, state: _
 
 @kernel
 def _search(
-    harm: np.ndarray, suffered: np.ndarray, weight: np.ndarray, cap: float, state: _State, allowed: float
+    affectance_t: np.ndarray, suffered: np.ndarray, weight: np.ndarray, cap: float, state: _State, allowed: float
 ) -> float:
     """`suffered` is ``[row, culprit]``. Returns the nanoseconds that the operations done are taken to cost."""
-    users, depth, root, work = len(suffered) - len(harm), state.totals[0], state.totals[1], 0.0
+    users, depth, root, work = len(suffered) - len(affectance_t), state.totals[0], state.totals[1], 0.0
     while work < allowed and (depth or root):
         if not depth:
             root -= 1
@@ -127,7 +127,7 @@ def _search(
         if depth and state.value[depth] + ahead <= state.optimum[root]:
             depth -= 1
             continue
-        _choose(harm, suffered, weight, state, depth)
+        _choose(affectance_t, suffered, weight, state, depth)
         work += 60 + 4 * (state.length[depth] - at) + 2 * (users + depth) * (state.length[depth + 1] + 4)
         depth += 1
         if state.value[depth] > cap + _ROUNDING:
@@ -136,7 +136,7 @@ def _search(
             for k in range(1, depth + 1):
                 state.value[k] -= excess
             newest = state.totals[2] % len(state.kept)
-            for link in range(len(harm)):
+            for link in range(len(affectance_t)):
                 state.kept[newest, link] = False
             for k in range(depth):
                 state.kept[newest, state.row[users + k] - users] = True

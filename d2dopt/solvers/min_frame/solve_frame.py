@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from d2dopt.formulations.max_links import MaxLinks
+from d2dopt.formulations.max_links.problem import MaxLinks
 from d2dopt.formulations.min_frame.frame import Frame
 from d2dopt.formulations.min_frame.problem import MinFrame
 from d2dopt.solvers.result import Infeasibility, Result, Status, plain

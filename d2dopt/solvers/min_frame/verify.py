@@ -8,23 +8,25 @@ from typing import Any
 import numpy as np
 
 from d2dopt import checks
-from d2dopt.formulations.max_links import MaxLinks, sorted_links
+from d2dopt.formulations.links import blocks, sorted_links
+from d2dopt.formulations.max_links.problem import MaxLinks
 from d2dopt.formulations.min_frame.frame import Frame
 from d2dopt.formulations.min_frame.problem import MinFrame
 from d2dopt.formulations.schedule import Schedule
 from d2dopt.solvers.explain import explain
-from d2dopt.solvers.max_links import verify as one_slot
+from d2dopt.solvers.max_links import infeasibility
 from d2dopt.solvers.max_links.accept import accept_after_required
+from d2dopt.solvers.max_links.decode import decode
 from d2dopt.solvers.options import Options
 from d2dopt.solvers.result import Infeasibility, Proposal, Verified
 
-_GROUP_LINKS, _GROUP_SLOTS, _BLOCK_ENTRIES = 96, 256, 1 << 20
+_GROUP_LINKS, _GROUP_SLOTS = 96, 256
 _CLEARLY_FITS = 1 - 1e-9
 _LISTED_REPAIRS = 10
 
 
 def find_infeasibility(problem: MinFrame) -> Infeasibility | None:
-    return one_slot.find_infeasibility(problem.links)
+    return infeasibility.find_infeasibility(problem.links)
 
 
 def verify_frame(problem: MinFrame, proposal: Proposal, options: Options) -> Verified:
@@ -41,7 +43,7 @@ def repaired(problem: MinFrame, answer: Any, source: str) -> tuple[Frame, tuple[
     slots, doubtful = _screen(links, rows)
     first_slot = np.cumsum(repeats) - repeats
     for run in np.flatnonzero(doubtful).tolist():
-        slots[run], changes = one_slot.decode(links, rows[run], source)
+        slots[run], changes = decode(links, rows[run], source)
         repairs += [f"slot {first_slot[run]}: {change}" for change in changes]
     if len(repairs) > _LISTED_REPAIRS:
         repairs[_LISTED_REPAIRS:] = [f"made {len(repairs) - _LISTED_REPAIRS:,} more such changes"]
@@ -139,10 +141,12 @@ def _groups(slots: list[np.ndarray], candidates: int) -> Iterator[tuple[int, int
 
 def _greatest_load(links: MaxLinks, members: np.ndarray, on: np.ndarray) -> np.ndarray:
     """For each column of ``on[member, slot]``, the largest sum of shares at an active link or a cellular user."""
-    terms, step = links.terms.take(members), 1 + _BLOCK_ENTRIES // max(1, len(members))
+    terms = links.terms.take(members)
     greatest = (links.cellular_share[:, terms.links[:, 0]] @ on).max(axis=0, initial=0)
-    for block in (slice(first, first + step) for first in range(0, len(members), step)):
-        greatest = np.maximum(greatest, (links.shares(terms.take(block), terms) @ on * on[block]).max(axis=0))
+    for block in blocks(len(members), len(members)):
+        greatest = np.maximum(
+            greatest, (links.shares(terms.take(block), terms) @ on * on[block]).max(axis=0, initial=0)
+        )
     return greatest
 
 

@@ -20,7 +20,7 @@ class Record:
     def contenders(self, parent: Tightened) -> list[int]:
         """The best free link by its record, then the runners-up that have too short a record to judge by."""
         node = parent.node
-        score = _scores(node.harm, parent.x, parent.on | parent.off, node.links, self.progress, self.trials)
+        score = _scores(node.affectance_t, parent.x, parent.on | parent.off, node.links, self.progress, self.trials)
         first, *others = np.argsort(-score, kind="stable")[:_CONTENDERS].tolist()
         return [first] + [link for link in others if score[link] > 0 and self.trials[node.links[link]] < _RELIABLE]
 
@@ -38,7 +38,12 @@ class Record:
 
 @kernel
 def _scores(
-    harm: np.ndarray, x: np.ndarray, fixed: np.ndarray, links: np.ndarray, progress: np.ndarray, trials: np.ndarray
+    affectance_t: np.ndarray,
+    x: np.ndarray,
+    fixed: np.ndarray,
+    links: np.ndarray,
+    progress: np.ndarray,
+    trials: np.ndarray,
 ) -> np.ndarray:
     """Zero for a link that the relaxation leaves off, and negative for a fixed one."""
     size, total, mean_off, mean_on = len(x), 1.0, 0.1, 0.1
@@ -48,7 +53,7 @@ def _scores(
     for link in range(size):
         if x[link] > IN_USE:
             for victim in range(size):
-                load[victim] += x[link] * harm[link, victim]
+                load[victim] += x[link] * affectance_t[link, victim]
     for link in range(size):
         if fixed[link]:
             score[link] = -1.0

@@ -9,7 +9,7 @@ CLIQUE_MARGIN = 0.02  # A clique broken by less is not worth a row.
 
 
 @kernel
-def grow_cliques(harm: np.ndarray, x: np.ndarray, order: np.ndarray) -> tuple[Rows, np.ndarray, float]:
+def grow_cliques(affectance_t: np.ndarray, x: np.ndarray, order: np.ndarray) -> tuple[Rows, np.ndarray, float]:
     """Maximal cliques grown greedily along `order`, which runs down `x`; which one holds each used link; the work.
 
     Each clique lists the links in use first.
@@ -29,7 +29,7 @@ def grow_cliques(harm: np.ndarray, x: np.ndarray, order: np.ndarray) -> tuple[Ro
             end, before, left = end + 1, left, 0
             for other in remaining[:before]:
                 pool[left] = other
-                left += int(harm[link, other] > 1)
+                left += int(affectance_t[link, other] > 1)
             if not left:
                 break
             link, remaining = int(pool[0]), pool

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from d2dopt.compiled import inner_kernel, kernel
-from d2dopt.formulations.max_links import CONFLICT
-from d2dopt.solvers.max_links.exact.rows import ALWAYS_KEPT, ROUNDING, Rows, budget_rows
+from d2dopt.formulations.max_links.problem import CONFLICT
+from d2dopt.solvers.max_links.exact.rows import ALWAYS_KEPT, ROUNDING, Rows, headroom_rows
 from d2dopt.solvers.max_links.exact.simplex import Tableau, first_tableau, narrow_tableau
 from d2dopt.solvers.max_links.table import Table
 
@@ -14,11 +14,11 @@ _MOST_IDLE = 12
 
 
 class Node(NamedTuple):
-    """Free links are numbered from zero. The links that are on live in `rows` and in the scale of `harm`."""
+    """Free links are numbered from zero. The links that are on live in `rows` and in the scale of `affectance_t`."""
 
     links: np.ndarray  # Each free link's number in the table.
     weight: np.ndarray
-    harm: np.ndarray  # [culprit, victim] shares of the budget that the victim has left.
+    affectance_t: np.ndarray  # [culprit, victim] shares of the headroom that the victim has left.
     rows: Rows
     tableau: Tableau
     chosen: np.ndarray  # The links that are on, by their number in the table.
@@ -26,8 +26,10 @@ class Node(NamedTuple):
 
 
 def root_node(table: Table, weight: np.ndarray) -> Node | None:
-    size, rows = len(weight), budget_rows(table.cellular)
-    node = Node(np.arange(size), weight, table.harm.copy(), rows, first_tableau(weight), table.required[:0], 0.0)
+    size, rows = len(weight), headroom_rows(table.cellular)
+    node = Node(
+        np.arange(size), weight, table.affectance_t.copy(), rows, first_tableau(weight), table.required[:0], 0.0
+    )
     if not len(table.required):
         return node
     on = np.zeros(size, dtype=bool)
@@ -37,35 +39,37 @@ def root_node(table: Table, weight: np.ndarray) -> Node | None:
 
 def restrict(node: Node, on: np.ndarray, off: np.ndarray) -> Node | None:
     """A copy with the masked links fixed, less the links that then no longer fit; ``None`` if `on` does not fit."""
-    fits, keep, new_link, room, limit = _propagate(node.harm, node.rows, on, off)
+    fits, keep, new_link, room, limit = _propagate(node.affectance_t, node.rows, on, off)
     if not fits:
         return None
-    harm = _narrow_harm(node.harm, keep, room)
-    rows, new_row = _narrow_rows(node.rows, limit, new_link, on, room, node.harm, harm)
+    affectance_t = _narrow_affectance(node.affectance_t, keep, room)
+    rows, new_row = _narrow_rows(node.rows, limit, new_link, on, room, node.affectance_t, affectance_t)
     tableau = narrow_tableau(node.tableau, new_link, on, new_row, len(keep))
     chosen = np.concatenate([node.chosen, node.links[on]])
-    return Node(node.links[keep], node.weight[keep], harm, rows, tableau, chosen, node.gained + float(node.weight @ on))
+    return Node(
+        node.links[keep], node.weight[keep], affectance_t, rows, tableau, chosen, node.gained + float(node.weight @ on)
+    )
 
 
 @kernel
 def _propagate(
-    harm: np.ndarray, rows: Rows, on: np.ndarray, off: np.ndarray
+    affectance_t: np.ndarray, rows: Rows, on: np.ndarray, off: np.ndarray
 ) -> tuple[bool, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """Whether `on` fits; the links that stay free and their new numbers; what is left of each budget and row."""
+    """Whether `on` fits; the links that stay free and their new numbers; what is left of each headroom and row."""
     size, fits, any_on = len(on), True, False
     room, limit, free = np.full(size, 1 + ROUNDING), rows.limit.copy(), np.zeros(size, np.bool_)
     for link in range(size):
         if on[link]:
             any_on = True
             for victim in range(size):
-                room[victim] -= harm[link, victim]
+                room[victim] -= affectance_t[link, victim]
     for link in range(size):
         free[link] = room[link] > 0 and not on[link] and not off[link]
     for link in range(size):
         if on[link]:
             fits &= room[link] > 0 and not off[link]
             for culprit in range(size):
-                free[culprit] &= harm[culprit, link] <= room[link]
+                free[culprit] &= affectance_t[culprit, link] <= room[link]
     for row in range(len(limit) if any_on else 0):
         for entry in range(rows.start[row], rows.start[row + 1]):
             limit[row] -= rows.coefficient[entry] * on[rows.link[entry]]
@@ -82,14 +86,14 @@ def _propagate(
 
 
 @kernel
-def _narrow_harm(harm: np.ndarray, keep: np.ndarray, room: np.ndarray) -> np.ndarray:
+def _narrow_affectance(affectance_t: np.ndarray, keep: np.ndarray, room: np.ndarray) -> np.ndarray:
     size = len(keep)
     result, scale, loaded = np.empty((size, size)), np.zeros(size), False
     for victim in range(size):
         scale[victim] = 1 / room[keep[victim]]
         loaded |= scale[victim] > 1
     for culprit in range(size):
-        old, new = harm[keep[culprit]], result[culprit]
+        old, new = affectance_t[keep[culprit]], result[culprit]
         for victim in range(size):
             share = old[keep[victim]]
             new[victim] = CONFLICT if share > 1 else share * scale[victim]
@@ -107,18 +111,18 @@ def _narrow_rows(
     new_link: np.ndarray,
     on: np.ndarray,
     room: np.ndarray,
-    old_harm: np.ndarray,
-    harm: np.ndarray,
+    old_affectance_t: np.ndarray,
+    affectance_t: np.ndarray,
 ) -> tuple[Rows, np.ndarray]:
     """The rows still of use, then a row for each link switched on; and each old row's new number.
 
-    Pairs that a row no longer has room for become conflicts in `harm`.
+    Pairs that a row no longer has room for become conflicts in `affectance_t`.
     """
     count, added = len(limit), 0
     for link in range(len(on)):
         added += on[link]
     start, new_limit = np.zeros(count + added + 1, np.int64), np.zeros(count + added)
-    member = np.empty(len(rows.link) + added * len(harm) + 1, np.int64)
+    member = np.empty(len(rows.link) + added * len(affectance_t) + 1, np.int64)
     coefficient = np.empty(len(member))
     new_row, idle, kept = np.full(count, -1), np.full(count + added, ALWAYS_KEPT), 0
     for row in range(count):
@@ -133,16 +137,16 @@ def _narrow_rows(
         if total <= limit[row] and rows.idle[row] > 0:  # It cannot be broken, and the tableau does not hold it.
             continue
         if limit[row] < rows.limit[row]:
-            _mark_overflowing_pairs(harm, member[start[kept] : end], coefficient[start[kept] : end], limit[row])
+            _mark_overflowing_pairs(affectance_t, member[start[kept] : end], coefficient[start[kept] : end], limit[row])
         new_row[row], new_limit[kept], idle[kept], start[kept + 1] = kept, limit[row], rows.idle[row], end
         kept += 1
     for link in range(len(on)):
         if on[link]:
             end = start[kept]
             for culprit in range(len(on)):
-                member[end], coefficient[end] = new_link[culprit], old_harm[culprit, link]
+                member[end], coefficient[end] = new_link[culprit], old_affectance_t[culprit, link]
                 end += member[end] >= 0 and coefficient[end] > 0
-            _mark_overflowing_pairs(harm, member[start[kept] : end], coefficient[start[kept] : end], room[link])
+            _mark_overflowing_pairs(affectance_t, member[start[kept] : end], coefficient[start[kept] : end], room[link])
             new_limit[kept], start[kept + 1] = room[link], end
             kept += 1
     end = start[kept]
@@ -150,9 +154,11 @@ def _narrow_rows(
 
 
 @inner_kernel
-def _mark_overflowing_pairs(harm: np.ndarray, member: np.ndarray, coefficient: np.ndarray, limit: float) -> None:
+def _mark_overflowing_pairs(
+    affectance_t: np.ndarray, member: np.ndarray, coefficient: np.ndarray, limit: float
+) -> None:
     for i in range(len(member)):
         if 2 * coefficient[i] > limit:
             for j in range(len(member)):
                 if i != j and coefficient[i] + coefficient[j] > limit:
-                    harm[member[i], member[j]] = harm[member[j], member[i]] = CONFLICT
+                    affectance_t[member[i], member[j]] = affectance_t[member[j], member[i]] = CONFLICT

@@ -29,7 +29,7 @@ class _Groups(NamedTuple):
 
 @kernel
 def find_overload_cuts(
-    harm: np.ndarray, share: np.ndarray, x: np.ndarray, cliques: Rows, clique_of: np.ndarray
+    affectance_t: np.ndarray, share: np.ndarray, x: np.ndarray, cliques: Rows, clique_of: np.ndarray
 ) -> tuple[Rows, float]:
     """A row for each used link that `x` nearly overloads; and the work. Not every row is broken."""
     size, used, count, load = len(x), np.zeros(len(x), np.int64), 0, np.zeros(len(x))
@@ -38,7 +38,7 @@ def find_overload_cuts(
             used[count] = link
             count += 1
             for victim in range(size):
-                load[victim] += x[link] * share[link, victim] * (harm[link, victim] <= 1)
+                load[victim] += x[link] * share[link, victim] * (affectance_t[link, victim] <= 1)
     start, member = np.zeros(count + 1, np.int64), np.empty(count * size, np.int64)
     coefficient, limit, found, work = np.empty(count * size), np.zeros(count), 0, 0.3 * count * size
     groups = _Groups(np.zeros(count + 1, np.int64), np.zeros(size, np.int64), np.zeros(size), np.zeros(count))
@@ -46,12 +46,17 @@ def find_overload_cuts(
         if load[victim] < 0.8 or x[victim] < 0.1:
             continue
         rivals = cliques.link[cliques.start[clique_of[victim]] : cliques.start[clique_of[victim] + 1]]
-        group_count = _group_interferers(groups, harm, share, x, used[:count], cliques, clique_of, victim, rivals)
+        group_count = _group_interferers(
+            groups, affectance_t, share, x, used[:count], cliques, clique_of, victim, rivals
+        )
         total, largest, end = 0.0, 0.0, start[found]
         for level in groups.level[:group_count]:
             total += level
         for rival in rivals if total > 1 else rivals[:0]:
-            member[end], coefficient[end] = rival, total - _bearable(groups, group_count, harm, share, rival) - 1e-9
+            member[end], coefficient[end] = (
+                rival,
+                total - _bearable(groups, group_count, affectance_t, share, rival) - 1e-9,
+            )
             if coefficient[end] > 1e-3:
                 largest = max(largest, coefficient[end])
                 end += 1
@@ -76,7 +81,7 @@ def find_overload_cuts(
 @kernel
 def _group_interferers(
     groups: _Groups,
-    harm: np.ndarray,
+    affectance_t: np.ndarray,
     share: np.ndarray,
     x: np.ndarray,
     used: np.ndarray,
@@ -88,7 +93,7 @@ def _group_interferers(
     """Fill `groups`, loudest first, at the levels that break the row most. Returns how many there are."""
     heard, waiting, presence, count = np.zeros(len(x)), np.zeros(len(used)), 0.0, 0
     for link in range(len(x)):
-        heard[link] = np.inf if harm[link, victim] > 1 else share[link, victim]
+        heard[link] = np.inf if affectance_t[link, victim] > 1 else share[link, victim]
     for rival in rivals:
         heard[rival] = 0.0  # Zero also marks a link as taken.
         presence += x[rival] if rival == victim else x[rival] / 2
@@ -124,14 +129,14 @@ def _group_interferers(
 
 
 @inner_kernel
-def _bearable(groups: _Groups, count: int, harm: np.ndarray, share: np.ndarray, link: int) -> float:
+def _bearable(groups: _Groups, count: int, affectance_t: np.ndarray, share: np.ndarray, link: int) -> float:
     """A bound on the capped load while `link` is on: t, plus what each group can exceed t times its share by."""
     alone, with_some, with_whole = 0.0, 0.6, 1.0
     for group in range(count):
         most_alone = most_some = most_whole = 0.0
         for place in range(groups.start[group], groups.start[group + 1]):
             other, capped = groups.link[place], groups.capped[place]
-            if harm[other, link] <= 1:
+            if affectance_t[other, link] <= 1:
                 most_alone = max(most_alone, capped)
                 most_some = max(most_some, capped - 0.6 * share[other, link])
                 most_whole = max(most_whole, capped - share[other, link])

@@ -10,7 +10,7 @@ their rows fall. The result, for each link ``e``, is an inequality that holds wh
 import numpy as np
 
 from d2dopt.compiled import kernel
-from d2dopt.formulations.max_links import CONFLICT
+from d2dopt.formulations.max_links.problem import CONFLICT
 from d2dopt.solvers.max_links.exact.rows import Rows
 
 _LANES = 64  # Links probed at once, so that the inner loops vectorise and stay in cache.
@@ -19,11 +19,11 @@ _AMPLE = 1e3  # More than any multiplier can fall, as weights are scaled to at m
 
 @kernel
 def probe(
-    harm: np.ndarray, rows: Rows, dual: np.ndarray, profit: np.ndarray, gap: float, multiplier: float
+    affectance_t: np.ndarray, rows: Rows, dual: np.ndarray, profit: np.ndarray, gap: float, multiplier: float
 ) -> tuple[np.ndarray, np.ndarray, float]:
     """Which links no schedule within `gap` of the bound can hold; tighter shares for the others; and the work.
 
-    Pairs that no such schedule can hold become conflicts in `harm`.
+    Pairs that no such schedule can hold become conflicts in `affectance_t`.
     """
     size, work = len(profit), 0.0
     off, tight = np.zeros(size, np.bool_), np.empty((size, size))
@@ -33,7 +33,7 @@ def probe(
         for lane in range(lanes):
             room[lane] = gap + multiplier + min(profit[first + lane], 0.0)
         for link in range(size):
-            shares, out = harm[link, first : first + lanes], excess[link]
+            shares, out = affectance_t[link, first : first + lanes], excess[link]
             gain, loss = max(profit[link], 0.0), max(-profit[link], 0.0)
             for lane in range(lanes):
                 charge = 1e9 if shares[lane] > 1 else multiplier * shares[lane]
@@ -47,7 +47,11 @@ def probe(
             room[lane] += _AMPLE - excess[first + lane, lane] + 1e-10
             excess[first + lane, lane], off[first + lane] = 0.0, room[lane] < 0
         for link in range(size):
-            shares, out, tighter = harm[link, first : first + lanes], excess[link], tight[link, first : first + lanes]
+            shares, out, tighter = (
+                affectance_t[link, first : first + lanes],
+                excess[link],
+                tight[link, first : first + lanes],
+            )
             fresh = False
             for lane in range(lanes):
                 # The new inequality replaces the plain one only where the far field is worth what it costs.
@@ -55,7 +59,7 @@ def probe(
                 fresh |= (out[lane] > room[lane]) & (room[lane] >= 0) & (shares[lane] <= 1)
             for lane in range(lanes if fresh else 0):
                 if out[lane] > room[lane] >= 0:
-                    shares[lane] = harm[first + lane, link] = CONFLICT
+                    shares[lane] = affectance_t[first + lane, link] = CONFLICT
     return off, tight, 1e-9 * (work + 1.2 * size * size)
 
 
@@ -64,7 +68,7 @@ def _lower_multipliers(rows: Rows, dual: np.ndarray, excess: np.ndarray, room: n
     """Lower each row's multiplier, lane by lane, as far as its members' excess allows. Returns nanoseconds of work."""
     lanes, drop, work = len(room), np.zeros(len(room)), 0.0
     for row in range(len(dual)):
-        if dual[row] <= 1e-9 or rows.idle[row] < 0:  # A budget's row holds far links, which have no excess.
+        if dual[row] <= 1e-9 or rows.idle[row] < 0:  # A headroom's row holds far links, which have no excess.
             continue
         for lane in range(lanes):
             drop[lane] = dual[row]

@@ -31,11 +31,11 @@ class _Group(NamedTuple):
 
 @kernel
 def find_rank_cuts(
-    harm: np.ndarray, share: np.ndarray, x: np.ndarray, most_rank: int, seed: int, most_work: float
+    affectance_t: np.ndarray, share: np.ndarray, x: np.ndarray, most_rank: int, seed: int, most_work: float
 ) -> tuple[Rows, float]:
     """Sets that `x` breaks, around each used link that none of them covers yet; and the work.
 
-    Conflicts come from `harm` and loads from `share`, which probing may have tightened.
+    Conflicts come from `affectance_t` and loads from `share`, which probing may have tightened.
     """
     size, used, count = len(x), np.zeros(len(x), np.int64), 0
     for link in range(size):
@@ -60,11 +60,11 @@ def find_rank_cuts(
         for i in range(count):
             random = next_random(random)
             bias[i] = (1 + x[used[i]]) * (2 + (random >> np.uint64(40)) / 2**24)
-        members, rank = _grow(group, harm, share, x, used[:count], near, bias, first, most_rank)
+        members, rank = _grow(group, affectance_t, share, x, used[:count], near, bias, first, most_rank)
         if rank:
             for link in group.member[:members]:
                 covered[link] = True
-            members = _lift(group, harm, share, x, members, rank)
+            members = _lift(group, affectance_t, share, x, members, rank)
             for place in range(members):
                 member[start[found] + place] = group.member[place]
             limit[found], start[found + 1] = rank, start[found] + members
@@ -77,7 +77,7 @@ def find_rank_cuts(
 @kernel
 def _grow(
     group: _Group,
-    harm: np.ndarray,
+    affectance_t: np.ndarray,
     share: np.ndarray,
     x: np.ndarray,
     used: np.ndarray,
@@ -91,7 +91,7 @@ def _grow(
     members, rank, misses, total, opening = 0, 1, 0, 0.0, True
     best_members, best_rank, best_violation = 0, 0, _LEAST_VIOLATION
     while True:
-        _place(group, harm, share, members, used[pick])
+        _place(group, affectance_t, share, members, used[pick])
         if opening or not _fits_with(group, members, rank):  # One link can raise the rank by one at most.
             members, total, refused_at[pick] = members + 1, total + x[used[pick]], most_rank + 2
             for i in range(len(used)):
@@ -111,7 +111,7 @@ def _grow(
 
 
 @kernel
-def _lift(group: _Group, harm: np.ndarray, share: np.ndarray, x: np.ndarray, members: int, rank: int) -> int:
+def _lift(group: _Group, affectance_t: np.ndarray, share: np.ndarray, x: np.ndarray, members: int, rank: int) -> int:
     """Bring in every other link that leaves the rank as it is, nearest first. Returns the new size."""
     pull, tried, misses = np.zeros(len(x)), np.zeros(len(x), np.int64), 0
     for inside in group.member[:members]:
@@ -123,7 +123,7 @@ def _lift(group: _Group, harm: np.ndarray, share: np.ndarray, x: np.ndarray, mem
         if pick < 0 or pull[pick] < 0.4:
             break
         tried[pick] = rank
-        _place(group, harm, share, members, pick)
+        _place(group, affectance_t, share, members, pick)
         if _fits_with(group, members, rank):
             misses += 1
         else:
@@ -142,13 +142,13 @@ def _strongest(pull: np.ndarray, refused_at: np.ndarray, rank: int) -> int:
 
 
 @inner_kernel
-def _place(group: _Group, harm: np.ndarray, share: np.ndarray, place: int, link: int) -> None:
+def _place(group: _Group, affectance_t: np.ndarray, share: np.ndarray, place: int, link: int) -> None:
     """Put `link` after the first `place` members."""
     group.member[place], group.compatible[place] = link, 0
     for other in range(place):
         member = group.member[other]
         group.share[place, other], group.share[other, place] = share[link, member], share[member, link]
-        friendly = np.int64(harm[link, member] <= 1)
+        friendly = np.int64(affectance_t[link, member] <= 1)
         group.compatible[place] |= friendly << other
         group.compatible[other] = (group.compatible[other] & ((1 << place) - 1)) | (friendly << place)
     group.work[0] += 8 * place

@@ -7,7 +7,7 @@ import numpy as np
 from d2dopt.compiled import kernel
 
 ALWAYS_KEPT = -(2**40)  # The idle count of a row that is a constraint of the problem, not a cut.
-ROUNDING = 1e-11  # Added to every budget, so that rounding never rules a schedule out.
+ROUNDING = 1e-11  # Added to all headroom, so that rounding never rules a schedule out.
 IN_USE = 1e-6  # The relaxation uses a link whose value is over this.
 
 
@@ -20,19 +20,19 @@ class Rows(NamedTuple):
 
 
 @kernel
-def budget_rows(share: np.ndarray) -> Rows:
-    """A row for each budget of 1, from shares ``[budget, link]``."""
-    budgets, size = share.shape
-    start, link = np.zeros(budgets + 1, np.int64), np.zeros(budgets * size, np.int64)
-    coefficient = np.zeros(budgets * size)
-    for row in range(budgets):
+def headroom_rows(share: np.ndarray) -> Rows:
+    """A row for each listener's headroom of 1, from shares ``[listener, link]``."""
+    listeners, size = share.shape
+    start, link = np.zeros(listeners + 1, np.int64), np.zeros(listeners * size, np.int64)
+    coefficient = np.zeros(listeners * size)
+    for row in range(listeners):
         end = start[row]
         for j in range(size):
             link[end], coefficient[end] = j, share[row, j]
             end += share[row, j] > 0
         start[row + 1] = end
-    end = start[budgets]
-    return Rows(start, link[:end], coefficient[:end], np.full(budgets, 1 + ROUNDING), np.full(budgets, ALWAYS_KEPT))
+    end = start[listeners]
+    return Rows(start, link[:end], coefficient[:end], np.full(listeners, 1 + ROUNDING), np.full(listeners, ALWAYS_KEPT))
 
 
 @kernel

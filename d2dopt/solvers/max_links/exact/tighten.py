@@ -13,7 +13,7 @@ from d2dopt.solvers.max_links.exact.rank_cuts import find_rank_cuts
 from d2dopt.solvers.max_links.exact.rows import IN_USE, broken_rows, stack
 from d2dopt.solvers.max_links.exact.simplex import first_tableau, relax
 
-_FAR_FIELD_MULTIPLIER = 24.0  # In mean weights: interferers with less than 1/24 of a budget count as far.
+_FAR_FIELD_MULTIPLIER = 24.0  # In mean weights: interferers with less than 1/24 of the headroom count as far.
 _LEAST_VIOLATION = 0.05
 _LONGEST_CALL = 0.02
 _WORK_PER_ROUND = 3e-5  # The interpreter's share.
@@ -61,7 +61,7 @@ def tighten(node: Node | None, target: float, effort: Effort, seed: int) -> Step
             node, restarted = node._replace(tableau=first_tableau(node.weight)), True
             continue
 
-        cliques, clique_of, work = grow_cliques(node.harm, lp.x, np.lexsort((-lp.profit, -lp.x)))
+        cliques, clique_of, work = grow_cliques(node.affectance_t, lp.x, np.lexsort((-lp.profit, -lp.x)))
         cuts = [broken_rows(cliques, lp.x, CLIQUE_MARGIN)]
         if len(cuts[0].limit) and not bounds and effort is not IN_TREE:  # Probing needs a bound that means something.
             node = node._replace(rows=stack(node.rows, *cuts))
@@ -70,7 +70,7 @@ def tighten(node: Node | None, target: float, effort: Effort, seed: int) -> Step
 
         mean_weight = (lp.bound + 1e-9) / (lp.x.sum() + 1e-9)
         multiplier = _FAR_FIELD_MULTIPLIER * min(mean_weight, 1.0)
-        off, tight, probing_work = probe(node.harm, node.rows, lp.dual, lp.profit, gap, multiplier)
+        off, tight, probing_work = probe(node.affectance_t, node.rows, lp.dual, lp.profit, gap, multiplier)
         on = lp.profit > gap
         yield work + probing_work, bound
         bounds.append(bound)
@@ -79,9 +79,9 @@ def tighten(node: Node | None, target: float, effort: Effort, seed: int) -> Step
         )
         if not stalled:
             seed = (seed * 48271 + 1) % 2**31
-            ranked, work = find_rank_cuts(node.harm, tight, lp.x, effort.most_rank, seed, _LONGEST_CALL)
+            ranked, work = find_rank_cuts(node.affectance_t, tight, lp.x, effort.most_rank, seed, _LONGEST_CALL)
             cuts.append(ranked)
-            overloads, more_work = find_overload_cuts(node.harm, tight, lp.x, cliques, clique_of)
+            overloads, more_work = find_overload_cuts(node.affectance_t, tight, lp.x, cliques, clique_of)
             cuts.append(broken_rows(overloads, lp.x, _LEAST_VIOLATION))
             stalled = not any(len(rows.limit) for rows in cuts)
             node = node._replace(rows=stack(node.rows, *cuts))
@@ -95,4 +95,4 @@ def tighten(node: Node | None, target: float, effort: Effort, seed: int) -> Step
 
 
 def restricting_work(node: Node) -> float:
-    return 1e-9 * (2 * node.harm.size + 3 * len(node.rows.link)) + _WORK_PER_ROUND / 2
+    return 1e-9 * (2 * node.affectance_t.size + 3 * len(node.rows.link)) + _WORK_PER_ROUND / 2

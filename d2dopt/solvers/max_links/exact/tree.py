@@ -14,7 +14,7 @@ from d2dopt.solvers.max_links.exact.node import Node, restrict, root_node
 from d2dopt.solvers.max_links.exact.tighten import AT_ROOT, IN_TREE, Effort, Tightened, restricting_work, tighten
 from d2dopt.solvers.max_links.incumbent import Incumbent
 
-MAX_LINKS = 2_500  # Past this the dense tableau is too slow to pay.
+MAX_TREE_LINKS = 2_500  # Past this the dense tableau is too slow to pay.
 _MOST_STORED_ENTRIES = 60_000_000  # Of the open nodes' tables, which bounds memory.
 _DESCENT = 0.9  # How far a target lies under the bound, in mean weights of the incumbent's links.
 _ROUNDING = 1e-9  # In units of the heaviest weight.
@@ -25,7 +25,7 @@ class Tree:
 
     def __init__(self, incumbent: Incumbent, seed: int) -> None:
         self.incumbent, self.seed = incumbent, seed
-        self.scale = incumbent.heaviest
+        self.scale = incumbent.top_weight
         self.record = Record(len(incumbent.table.weight))
 
     def tighten_root(self, target: float) -> Generator[float, None, Node | None]:
@@ -47,7 +47,7 @@ class Tree:
             top = yield from self._tighten(restrict(root, nothing, nothing), target, AT_ROOT, proves=True)
             open_nodes = [top] if top else []
             while open_nodes:
-                if sum(parent.node.harm.size for parent in open_nodes) > _MOST_STORED_ENTRIES:
+                if sum(parent.node.affectance_t.size for parent in open_nodes) > _MOST_STORED_ENTRIES:
                     return None
                 open_nodes += yield from self._branch(open_nodes.pop(), max(target, incumbent.next_target))
             incumbent.rule_out(max(target, incumbent.next_target))

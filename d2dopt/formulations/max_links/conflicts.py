@@ -7,7 +7,7 @@ import numpy as np
 
 from d2dopt import checks
 from d2dopt.compiled import kernel
-from d2dopt.formulations.max_links import MaxLinks, Terms
+from d2dopt.formulations.max_links.problem import MaxLinks, Terms
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -78,13 +78,13 @@ def covering_cliques(adjacent: np.ndarray) -> Iterator[np.ndarray]:
 @kernel
 def _next_clique(adjacent: np.ndarray, uncovered: np.ndarray, link: int) -> np.ndarray:
     """A maximal clique through an uncovered edge of `link`, covering as many others as it can. Updates `uncovered`."""
-    pool, gain, left, wanted = np.zeros(len(adjacent), np.int64), np.zeros(len(adjacent), np.int64), 0, False
+    pool, gain, left, open_edge = np.zeros(len(adjacent), np.int64), np.zeros(len(adjacent), np.int64), 0, False
     for other in range(len(adjacent)):
         pool[left] = other
         left += adjacent[link, other]
-        wanted |= uncovered[link, other]
+        open_edge |= uncovered[link, other]
     clique, size = np.full(left + 1, link), 1
-    while wanted and left:
+    while open_edge and left:
         best = pool[0]
         for other in pool[:left]:
             gain[other] += uncovered[link, other]

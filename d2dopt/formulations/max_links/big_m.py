@@ -1,7 +1,7 @@
 """MaxLinks as a big-M mixed-integer program in Pyomo.
 
 Written in watts, as the paper prints it, the coefficients lie under a solver's tolerances and its answers break the
-SINR constraints. Here each row is divided by its budget, so coefficients are shares of 1.
+SINR constraints. Here each row is divided by its headroom, so coefficients are shares of 1.
 """
 
 from collections import defaultdict
@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from d2dopt import checks
-from d2dopt.formulations.conflicts import conflicts, covering_cliques
-from d2dopt.formulations.max_links import CONFLICT, MaxLinks, Terms
+from d2dopt.formulations.max_links.conflicts import conflicts, covering_cliques
+from d2dopt.formulations.max_links.problem import CONFLICT, MaxLinks, Terms
 
 MAX_MODEL_ENTRIES = 10_000_000
 

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from d2dopt import checks, interrupts
 from d2dopt.compiled import kernel
+from d2dopt.formulations.links import LinkIndex, blocks, distinct_links
 from d2dopt.radio.network import Network
 
 MAX_DEVICES = 100_000
@@ -19,7 +20,6 @@ CONFLICT = 2.0  # The share that stands for "never together": any share above 1 
 # Rounding in dB conversions must not switch off a link that sits exactly at its threshold.
 _THRESHOLD_SLACK = 1 - 2e-13
 _NO_SIGNAL_W, _LEAST_NOISE_W = 1e-100, 1e-65  # So that even without noise, a link needs some signal.
-_BLOCK_ENTRIES = 1 << 16
 
 
 class Terms(NamedTuple):
@@ -28,17 +28,17 @@ class Terms(NamedTuple):
     links: np.ndarray
     weight: np.ndarray
     sensitivity: np.ndarray  # Threshold over signal, per watt: interference of 1 / sensitivity breaks the link.
-    budget: np.ndarray  # What noise and the base station leave for other links. Not positive if too weak.
+    headroom: np.ndarray  # What noise and the base station leave for other links. Not positive if too weak.
 
     @property
     def bearable_w(self) -> np.ndarray:
         """Roughly the interference that each link can bear; exactly that without an outage limit."""
-        return self.budget / self.sensitivity
+        return self.headroom / self.sensitivity
 
     def take(self, chosen: np.ndarray | slice) -> "Terms":
         """The terms at the positions `chosen`."""
         links = self.links[chosen] if isinstance(chosen, slice) else self.links.take(chosen, axis=0)
-        return Terms(links, self.weight[chosen], self.sensitivity[chosen], self.budget[chosen])
+        return Terms(links, self.weight[chosen], self.sensitivity[chosen], self.headroom[chosen])
 
 
 @dataclass(frozen=True, eq=False)
@@ -158,9 +158,7 @@ class MaxLinks:
 
     def narrowed_to(self, links: np.ndarray) -> "MaxLinks":
         """A copy whose candidates are only those among these rows and the required links. It lists no others."""
-        keys = np.sort(_keys(np.concatenate([links, self.required_links])))
-        keys = keys[np.diff(keys, prepend=-1) > 0]  # Several times faster than np.unique, which hashes.
-        rows, narrow = np.column_stack(np.divmod(keys, MAX_DEVICES)), copy.copy(self)
+        rows, narrow = distinct_links(np.concatenate([links, self.required_links])), copy.copy(self)
         vars(narrow).update(terms=self._workable(rows[self.allows(rows)]), narrowed=True)
         for cached in ("candidates", "_candidate_index"):
             vars(narrow).pop(cached, None)
@@ -173,7 +171,7 @@ class MaxLinks:
     def _workable(self, links: np.ndarray) -> Terms:
         terms = self.terms_of(links)
         harmless = np.asarray((self.cellular_share <= 1).all(axis=0) & self.cellular_users_work.all())
-        works = (terms.budget > 0) & harmless[links[:, 0]]
+        works = (terms.headroom > 0) & harmless[links[:, 0]]
         return terms if works.all() else terms.take(works.nonzero()[0])
 
     @cached_property
@@ -183,27 +181,27 @@ class MaxLinks:
 
     @cached_property
     def cellular_share(self) -> np.ndarray:
-        """The share of each cellular user's budget that each device would use as a sender, as ``[user, device]``."""
-        sensitivity, budget = self._cellular_terms
+        """The share of each cellular user's headroom that each device would use as a sender, as ``[user, device]``."""
+        sensitivity, headroom = self._cellular_terms
         strain = self.strain(self.network.cellular.gain * self.network.power_w * sensitivity[:, None])
-        return strain / np.maximum(budget, 1e-100)[:, None]
+        return strain / np.maximum(headroom, 1e-100)[:, None]
 
     def terms_of(self, links: np.ndarray) -> Terms:
         """The terms of any (sender, receiver) rows that the network `allows`."""
         network, receivers = self.network, links[:, 1]
         sensitivity = self._sensitivity(self.thresholds_of(links), network.signal_w(links))
         if self.max_outage is None:  # The same as below, for less.
-            budget = 1 - sensitivity * self._background_w[receivers]
+            headroom = 1 - sensitivity * self._background_w[receivers]
         else:
-            budget = self._headroom(sensitivity, network.noise_w[receivers], network.cellular.at_devices_w[receivers])
-        return Terms(links, self._pick(self.link_weights, links) + np.zeros(len(links)), sensitivity, budget)
+            headroom = self._headroom(sensitivity, network.noise_w[receivers], network.cellular.at_devices_w[receivers])
+        return Terms(links, self._pick(self.link_weights, links) + np.zeros(len(links)), sensitivity, headroom)
 
     def thresholds_of(self, links: np.ndarray) -> np.ndarray:
         """The linear threshold of each row, or one for all, without the margin."""
         return self._pick(self.threshold, links)
 
     def shares(self, victims: Terms, culprits: Terms) -> np.ndarray:
-        """The share of each victim's budget that each culprit would use, as ``[victim, culprit]``.
+        """The share of each victim's headroom that each culprit would use, as ``[victim, culprit]``.
 
         Links can be active together if and only if each one's shares sum to at most 1, and likewise their senders'
         `cellular_share`. The share is `CONFLICT` where it would be more or where two links have a device in common,
@@ -216,8 +214,8 @@ class MaxLinks:
 
     def loads(self, victims: Terms, culprits: Terms) -> np.ndarray:
         """The row sums of `shares`, with no matrix held."""
-        blocks = _blocks(len(victims.links), len(culprits.links))
-        return np.concatenate([self.shares(victims.take(block), culprits).sum(axis=1) for block in blocks])
+        parts = blocks(len(victims.links), len(culprits.links))
+        return np.concatenate([self.shares(victims.take(block), culprits).sum(axis=1) for block in parts])
 
     def fits_beside_required(self, links: Terms) -> np.ndarray:
         """Whether each link could be on together with the required links and no others. Those themselves may not."""
@@ -225,25 +223,25 @@ class MaxLinks:
         on_users = self.cellular_share[:, required.links[:, 0]].sum(axis=1, keepdims=True)
         fits = (on_users + self.cellular_share[:, links.links[:, 0]] <= 1).all(axis=0)
         load = self.loads(required, required)[:, None]
-        for block in _blocks(len(fits), len(load)):
+        for block in blocks(len(fits), len(load)):
             fits[block] &= (load + self.shares(required, links.take(block)) <= 1).all(axis=0)
         return fits & (self.loads(links, required) <= 1)
 
     def sender_shares(self, victims: Terms, senders: np.ndarray) -> np.ndarray:
-        """The share of each victim's budget that each device would use by sending, as ``[victim, sender]``."""
-        if len(blocks := _blocks(len(victims.links), len(senders))) > 1:
+        """The share of each victim's headroom that each device would use by sending, as ``[victim, sender]``."""
+        if len(parts := blocks(len(victims.links), len(senders))) > 1:
             share = np.empty((len(victims.links), len(senders)))
-            for block in blocks:
+            for block in parts:
                 share[block] = self.sender_shares(victims.take(block), senders)
             return share
         share = self.network.received_w(victims.links[:, 1], senders)
         if self.max_outage is None:
-            share *= (victims.sensitivity / victims.budget)[:, None]
+            share *= (victims.sensitivity / victims.headroom)[:, None]
             return share
-        return self.strain(share * victims.sensitivity[:, None]) / victims.budget[:, None]
+        return self.strain(share * victims.sensitivity[:, None]) / victims.headroom[:, None]
 
     def strain(self, ratio: np.ndarray) -> np.ndarray:
-        """The budget that one interferer uses, given its power times the victim's sensitivity.
+        """The headroom that one interferer uses, given its power times the victim's sensitivity.
 
         Under Rayleigh fading a link survives it with probability ``1 / (1 + ratio)``, so logarithms add up.
         """
@@ -285,12 +283,12 @@ class MaxLinks:
         return sensitivity, self._headroom(sensitivity, cellular.noise_w, cellular.interference_w)
 
     @cached_property
-    def _candidate_index(self) -> "_Index":
-        return _Index(self.terms.links)
+    def _candidate_index(self) -> LinkIndex:
+        return LinkIndex(self.terms.links)
 
     @cached_property
-    def _given_index(self) -> "_Index":
-        return _Index(np.asarray(self.network.links))
+    def _given_index(self) -> LinkIndex:
+        return LinkIndex(np.asarray(self.network.links))
 
     def _per_link(self, name: str, values: np.ndarray) -> np.ndarray:
         network = self.network
@@ -311,35 +309,6 @@ class MaxLinks:
         if values.ndim == 2:
             return values[links[:, 1], links[:, 0]]
         return values[self._given_index.find(links)]
-
-
-class _Index:
-    """Finds (sender, receiver) rows among some links."""
-
-    def __init__(self, links: np.ndarray) -> None:
-        keys = _keys(links)
-        self.order = np.argsort(keys, kind="stable")
-        self.keys = keys[self.order]
-
-    def find(self, links: np.ndarray) -> np.ndarray:
-        if not len(self.keys):
-            return np.full(len(links), -1)
-        at = np.minimum(self.keys.searchsorted(keys := _keys(links)), len(self.keys) - 1)
-        return np.where(self.keys[at] == keys, self.order[at], -1)
-
-
-def sorted_links(links: np.ndarray) -> np.ndarray:
-    return links.take(_keys(links).argsort(), axis=0)
-
-
-def _keys(links: np.ndarray) -> np.ndarray:
-    return links[:, 0] * MAX_DEVICES + links[:, 1]
-
-
-def _blocks(rows: int, columns: int) -> list[slice]:
-    """So many rows at a time that a block of a matrix stays in the processor's cache."""
-    step = max(1, _BLOCK_ENTRIES // max(1, columns))
-    return [slice(first, first + step) for first in range(0, max(rows, 1), step)]
 
 
 @kernel

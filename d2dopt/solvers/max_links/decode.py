@@ -1,0 +1,69 @@
+"""Turning any answer into a feasible schedule: rows and masks are pruned, and scores are accepted in order."""
+
+from typing import Any
+
+import numpy as np
+
+from d2dopt import checks
+from d2dopt.formulations.links import named
+from d2dopt.formulations.max_links.problem import MaxLinks, Terms
+from d2dopt.formulations.schedule import Schedule
+from d2dopt.solvers.max_links.accept import accept_after_required
+
+
+def decode(problem: MaxLinks, answer: Any, source: str) -> tuple[np.ndarray, tuple[str, ...]]:
+    """As `decode_terms`, with the schedule as sorted positions among the candidates."""
+    active, repairs = decode_terms(problem, answer, source)
+    return np.sort(problem.locate(active.links)), repairs
+
+
+def decode_terms(problem: MaxLinks, answer: Any, source: str) -> tuple[Terms, tuple[str, ...]]:
+    """A feasible schedule and its repairs, from (sender, receiver) rows, a mask or scores. `source` names it."""
+    answer = answer.links if isinstance(answer, Schedule) else answer
+    values = checks.floats(source, answer)
+    if not values.size or (values.ndim == 2 and values.shape[1] == 2 and not _is_boolean(answer)):
+        return _prune(problem, checks.device_pairs(source, values, problem.network.devices))
+    links = _one_each(problem, values, source)
+    values = checks.require("scores", values.ravel(), ~np.isnan(values.ravel()), "numbers")
+    if checks.as_array(answer).dtype.kind in "biu" and ((values == 0) | (values == 1)).all():
+        return _prune(problem, links[values == 1])
+    if len(links) > len(problem.terms.links):
+        values = values[problem.locate(links) >= 0]
+    order = np.argsort(-values, kind="stable")[: np.count_nonzero(values > -np.inf)]
+    return problem.terms.take(accept_after_required(problem, order)), ()
+
+
+def _is_boolean(answer: Any) -> bool:
+    return bool(checks.as_array(answer).dtype == bool)
+
+
+def _one_each(problem: MaxLinks, values: np.ndarray, source: str) -> np.ndarray:
+    """The links that `values` speak of: the candidates, or all the given links."""
+    candidates, given = problem.terms.links, problem.network.links
+    for links in (candidates, given):
+        if links is not None and values.shape in ((len(links),), (len(links), 1), (1, len(links))):
+            return links
+    each = f"candidate ({len(candidates)})" + ("" if given is None else f" or per given link ({len(given)})")
+    raise ValueError(
+        f"{source} must be one score per {each}, a mask of that length, or rows of (sender, receiver), "
+        f"got shape {values.shape}"
+    )
+
+
+def _prune(problem: MaxLinks, rows: np.ndarray) -> tuple[Terms, tuple[str, ...]]:
+    problem = problem.covering(rows)
+    positions = problem.locate(rows)
+    order = np.array([position for position in dict.fromkeys(positions.tolist()) if position >= 0], dtype=np.int64)
+    chosen = accept_after_required(problem, order)
+    if len(chosen) == len(rows) and not len(problem.required_links):
+        return problem.terms.take(chosen), ()
+    links = problem.terms.links
+    changes = {
+        "dropped links that are not candidates": rows[positions < 0],
+        "dropped repeats": links[np.flatnonzero(np.bincount(positions[positions >= 0]) > 1)],
+        "dropped links that did not fit": links[np.setdiff1d(order, chosen)],
+        "added required links": links[np.setdiff1d(chosen, order)],
+    }
+    return problem.terms.take(chosen), tuple(
+        f"{what}: {named(problem.network, which)}" for what, which in changes.items() if len(which)
+    )

@@ -1,0 +1,39 @@
+"""Why no schedule exists: a cellular user that fails alone, or required links that cannot be on together."""
+
+import numpy as np
+
+from d2dopt.formulations.links import named
+from d2dopt.formulations.max_links.problem import MaxLinks
+from d2dopt.solvers.max_links.accept import accept_in_order, all_fit
+from d2dopt.solvers.result import Infeasibility
+
+
+def find_infeasibility(problem: MaxLinks) -> Infeasibility | None:
+    """Why even the smallest schedule fails, if it does."""
+    required = problem.required_links
+    if not problem.cellular_users_work.all():
+        user = problem.network.cellular.user_name(int(problem.cellular_users_work.argmin()))
+        return Infeasibility(f"cellular user {user} misses its threshold with every link off", required[:0])
+    if not len(required):
+        return None
+    problem = problem.covering(required)
+    positions = problem.locate(required)
+    if (failing := required[positions < 0]).size:
+        weak = failing[problem.terms_of(failing).headroom <= 0]
+        cause, links = ("too weak alone", weak) if len(weak) else ("too loud for a cellular user", failing)
+        return Infeasibility(f"required links are {cause}: {named(problem.network, links)}", links)
+    if all_fit(problem, positions):
+        return None
+    clash = problem.terms.links[smallest_clash(problem, positions)]
+    return Infeasibility(f"required links cannot be on together: {named(problem.network, clash)}", clash)
+
+
+def smallest_clash(problem: MaxLinks, positions: np.ndarray) -> np.ndarray:
+    """Links that cannot all be on, though any one fewer can."""
+    clash = positions[:0]
+    while all_fit(problem, clash):
+        # The first link refused after the clash so far belongs to it, and the links after it are not needed.
+        order = np.concatenate([clash, positions])
+        refused = np.isin(order, accept_in_order(problem, order)).argmin() - len(clash)
+        clash, positions = np.append(clash, positions[refused]), positions[:refused]
+    return np.sort(clash)
