@@ -81,7 +81,7 @@ def _describe(error: Exception, args: argparse.Namespace) -> str:
         return f"{error.filename}: {error.strerror}"
     text = " ".join([str(error) or type(error).__name__, *getattr(error, "__notes__", ())])
     text = re.sub(r"^\w+(?= must |=)", lambda name: spelt(name[0]) if name[0] in args else name[0], text)
-    return " ".join(as_flags(text, args).split())
+    return " ".join(as_flags(text, vars(args)).split())
 
 
 @contextmanager

@@ -81,7 +81,7 @@ PICTURES = (".png", ".svg", ".pdf", ".jpg", ".jpeg", ".eps")
 
 def add_subcommands(parser: argparse.ArgumentParser, about: str | None) -> dict[ProblemKind, argparse.ArgumentParser]:
     """A subcommand for each problem. The entry of the chosen one is `args.kind`."""
-    subcommands, parsers = parser.add_subparsers(dest="problem", required=True), {}
+    subcommands, parsers = parser.add_subparsers(dest="kind", required=True), {}
     for name, kind in PROBLEMS.items():
         parsers[kind] = subcommands.add_parser(name, help=kind.summary, description=about or f"Find {kind.summary}.")
         parsers[kind].set_defaults(kind=kind)

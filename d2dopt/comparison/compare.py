@@ -156,7 +156,7 @@ def _cases(problems: Iterable[Any]) -> Iterator[_Case]:
         if isinstance(problem, tuple) and len(problem) == 2 and isinstance(label := problem[1], Label):
             name, problem, known = label.instance, problem[0], label.objective
         try:
-            kind = kind_of(problem)
+            kind = kind_of(type(problem))
         except TypeError as error:
             raise TypeError(f"problem {name!r}{str(error).removeprefix('problem')}") from None
         yield _Case(name, kind, problem, known)

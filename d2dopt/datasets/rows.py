@@ -128,14 +128,14 @@ def parts_of(kind: ProblemKind, problem: Any) -> tuple[Network, dict[str, Any]]:
         raise TypeError(
             f"a {kind.name} dataset holds {own_class.__name__} and no subclass, got {type(problem).__name__}"
         )
-    first, *others = _arguments(own_class)
+    first, *others = _arguments(kind.problem)
     network, inner = parts_of(kind.wraps, getattr(problem, first)) if kind.wraps else (getattr(problem, first), {})
     return network, inner | {name: getattr(problem, name) for name in others}
 
 
 @lru_cache
-def _arguments(problem: type) -> list[str]:
-    return [field.name for field in fields(problem) if field.init]
+def _arguments(problem: Any) -> list[str]:
+    return [field.name for field in fields(unwrap(problem)) if field.init]
 
 
 def label_columns(kind: ProblemKind, instance: int, result: Result) -> Row:
@@ -147,7 +147,7 @@ def label_columns(kind: ProblemKind, instance: int, result: Result) -> Row:
 def label_from(kind: ProblemKind, row: Row) -> Label:
     status, solution = Status(row["status"]), None
     if status != Status.INFEASIBLE:
-        columns = [np.array(row[name], part.type) for name, part in kind.label.items()]
+        columns: list[np.ndarray] = [np.array(row[name], part.type) for name, part in kind.label.items()]
         solution = columns[0] if len(columns) == 1 else np.column_stack(columns)
     return Label(row["instance"], status, row.get("objective"), row.get("bound"), solution)
 

@@ -85,9 +85,7 @@ def solve(
     >>> print(d2d.solve(problem, lambda problem: problem.candidates[:1]).objective)
     1.0
     """
-    if isinstance(problem, type):
-        raise TypeError(f"problem must be an instance, as in {problem.__name__}(network), and not the class")
-    kind = kind_of(problem)
+    kind = kind_of(type(problem))
     shared = {"time_limit": time_limit, "work_limit": work_limit, "tol": tol, "seed": seed, "threads": threads}
     name, propose, options = prepare(kind, method, start=start, **shared, **method_options)
     began = time.perf_counter()
