@@ -8,7 +8,7 @@ import numpy as np
 import d2dopt as d2d
 from benchmarks.tables import Rows, print_chosen
 
-COMMON = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0)
+COMMON = (0.025, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0)
 HEADINGS = "Cases", "Over the best common probability: mean", "Worst", "Over the reported age: mean", "Worst"
 TARGET = "Target", "", "", "+15%", "", "+30%"
 

@@ -32,9 +32,7 @@ class Congestion:
     problem: MinAge
     field: Field
     spend: Callable[[int], bool] = lambda entries: True
-    _seen: list[tuple[np.ndarray, np.ndarray]] = dataclasses.field(
-        default_factory=list
-    )  # Probabilities, and their success.
+    _seen: list[tuple[np.ndarray, np.ndarray]] = dataclasses.field(default_factory=list)  # (probabilities, success)
 
     def deadlocked(self, probabilities: np.ndarray, among: np.ndarray) -> np.ndarray:
         """The largest subset of the links `among` in which, with full buffers, the others all but silence each one.

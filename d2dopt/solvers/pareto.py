@@ -66,7 +66,8 @@ def pareto_front(
     checks.require("age_weights", weights, (weights >= 0) & (weights <= 1), "between 0 and 1")
 
     rows = []
-    for weight in tqdm(weights.tolist(), desc="Pareto front", disable=None, delay=2, leave=False):
+    # The lowest weight comes first, so that a network too large for it is refused at once.
+    for weight in tqdm(np.sort(weights).tolist(), desc="Pareto front", disable=None, delay=2, leave=False):
         result = solve(problem.at(age_weight=weight), method, **options)
         policy: Any = result.solution
         rows.append((weight, policy.mean_age, policy.mean_throughput, result.objective, result.status.value, policy))
@@ -77,7 +78,7 @@ def pareto_front(
 def _undominated(rows: list[Any]) -> list[Any]:
     """Of rows that start (weight, age, throughput), those with more throughput than every fresher one."""
     kept: list[Any] = []
-    for row in sorted(rows, key=lambda row: (row[1], -row[2])):
+    for row in sorted(rows, key=lambda row: (row[1], -row[2], -row[0])):
         if not kept or row[2] > kept[-1][2] * (1 + _SAME):
             kept.append(row)
     return kept

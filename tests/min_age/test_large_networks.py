@@ -48,6 +48,9 @@ def test_what_needs_the_matrix_says_so(as_large):
         d2d.solve(problem.at(age_weight=0.5))
     with pytest.raises(ValueError, match="at most 100 links, got 101"):
         d2d.simulate(problem, 0.1)
+    with pytest.raises(ValueError, match="at most 100 links, got 101"):
+        d2d.pareto_front(problem)
+    assert "neighbours" not in vars(problem.outage)
 
 
 @pytest.mark.parametrize("method", ["auto", "iterative", "aloha", "adaptive_aloha"])

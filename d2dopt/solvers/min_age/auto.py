@@ -66,7 +66,7 @@ def _guarded_optima(
 
 
 def _first_activity(problem: MinAge, field: Field, start: np.ndarray | None) -> np.ndarray:
-    """One over one plus the outage done, or the user's start if that is better."""
+    """One over one plus the total outage that each sender causes, or the user's start if that is better."""
     guess = 1 / (1 + problem.outage.kept.caused)
     if start is None:
         return guess

@@ -33,16 +33,14 @@ def on_contributing_links(
 
 
 def prepared(problem: MinAge, budget: Budget, *, by_sender: bool = False) -> bool:
-    """Compute the entries that a method reads, with the whole matrix `by_sender` if asked. False if time runs out."""
+    """Compute the entries that a field holds, or else the whole matrix `by_sender`. False if the time runs out."""
     outage = problem.outage
     if not outage.large:
         _ = outage.matrix  # The check of any answer needs it, so stopping half-way would save nothing.
     with until(budget.deadline + _GRACE):
-        _ = (
-            outage.by_sender if by_sender else None,
-            outage.kept,
-            outage.rough_reverse if problem.arrival_rate < 1 else None,
-        )
+        _ = outage.by_sender if by_sender else outage.kept
+        if problem.arrival_rate < 1 and not by_sender:
+            _ = outage.rough_reverse
         return True
     return False
 
