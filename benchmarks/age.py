@@ -16,7 +16,7 @@ import d2dopt as d2d
 from benchmarks import age_peers
 from benchmarks.tables import Rows, print_chosen
 from d2dopt.compiled import clock
-from d2dopt.formulations.mean_field import dense_field
+from d2dopt.formulations.min_age.mean_field import dense_field
 from d2dopt.solvers.min_age.fixed_point import minimise_age
 from d2dopt.solvers.options import Budget
 

@@ -12,10 +12,10 @@ from .formulations.max_links.big_m import active_links as active_links
 from .formulations.max_links.big_m import pyomo_model as pyomo_model
 from .formulations.max_links.conflicts import conflict_graph as conflict_graph
 from .formulations.max_links.problem import MaxLinks as MaxLinks
-from .formulations.min_age import MinAge as MinAge
+from .formulations.min_age.policy import Policy as Policy
+from .formulations.min_age.problem import MinAge as MinAge
 from .formulations.min_frame.frame import Frame as Frame
 from .formulations.min_frame.problem import MinFrame as MinFrame
-from .formulations.policy import Policy as Policy
 from .formulations.schedule import Schedule as Schedule
 from .radio.channels import ITU1411 as ITU1411
 from .radio.channels import PowerLaw as PowerLaw

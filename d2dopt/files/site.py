@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from d2dopt import checks
 from d2dopt.files.links import LinkValues
 from d2dopt.formulations.max_links.problem import MaxLinks
-from d2dopt.formulations.min_age import MinAge
+from d2dopt.formulations.min_age.problem import MinAge
 from d2dopt.radio.network import Network
 
 

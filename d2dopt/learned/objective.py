@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from d2dopt.formulations.min_age import MinAge
-from d2dopt.formulations.policy import Policy
+from d2dopt.formulations.min_age.policy import Policy
+from d2dopt.formulations.min_age.problem import MinAge
 from d2dopt.learned.inputs import problems_of_kind
 
 

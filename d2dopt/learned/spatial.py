@@ -12,7 +12,7 @@ from torch import nn
 
 from d2dopt import checks, interrupts
 from d2dopt.compiled import clock
-from d2dopt.formulations.min_age import MinAge
+from d2dopt.formulations.min_age.problem import MinAge
 from d2dopt.learned.inputs import groups, problems_of_kind, seeded
 from d2dopt.learned.neighbours import FILTER, SPAN, neighbours, rough_pairs
 from d2dopt.learned.objective import age_objective

@@ -10,8 +10,8 @@ from matplotlib.collections import PolyCollection
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
+from d2dopt.formulations.min_age.policy import Policy
 from d2dopt.formulations.min_frame.frame import Frame
-from d2dopt.formulations.policy import Policy
 from d2dopt.plot import style
 from d2dopt.simulation.statistics import Simulation
 from d2dopt.solvers.result import Result

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PathCollection
 from matplotlib.colors import Normalize
 
-from d2dopt.formulations.policy import Policy
+from d2dopt.formulations.min_age.policy import Policy
 from d2dopt.formulations.schedule import Schedule
 from d2dopt.plot import style
 from d2dopt.radio.network import Network

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from d2dopt.compiled import kernel
-from d2dopt.formulations.min_age import MinAge
+from d2dopt.formulations.min_age.problem import MinAge
 from d2dopt.simulation.per_slot import Slot
 from d2dopt.simulation.stationary import freshest_policy
 

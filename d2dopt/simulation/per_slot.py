@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from d2dopt import checks, interrupts
 from d2dopt.compiled import kernel
-from d2dopt.formulations.min_age import MinAge
+from d2dopt.formulations.min_age.problem import MinAge
 from d2dopt.simulation.random_access import Deliveries
 
 _LOG_ENTRIES = 1 << 15

@@ -11,7 +11,7 @@ import numpy as np
 
 from d2dopt import interrupts
 from d2dopt.compiled import inner_kernel, kernel
-from d2dopt.formulations.min_age import MinAge
+from d2dopt.formulations.min_age.problem import MinAge
 
 _CALENDAR = 1024  # Slots. An attempt further ahead is passed over until its turn.
 _LOG_ENTRIES = 1 << 15

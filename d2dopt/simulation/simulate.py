@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 from tqdm import tqdm
 
 from d2dopt import checks, interrupts
-from d2dopt.formulations.min_age import MinAge
-from d2dopt.formulations.policy import Policy
+from d2dopt.formulations.min_age.policy import Policy
+from d2dopt.formulations.min_age.problem import MinAge
 from d2dopt.simulation.per_slot import PerSlot, Slot
 from d2dopt.simulation.random_access import RandomAccess
 from d2dopt.simulation.statistics import Simulation, joined, measure

@@ -3,8 +3,8 @@
 from typing import cast
 
 from d2dopt import checks
-from d2dopt.formulations.min_age import MinAge
-from d2dopt.formulations.policy import Policy
+from d2dopt.formulations.min_age.policy import Policy
+from d2dopt.formulations.min_age.problem import MinAge
 from d2dopt.solvers.solve import solve
 
 

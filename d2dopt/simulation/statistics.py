@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from d2dopt import checks
-from d2dopt.formulations.min_age import MinAge
+from d2dopt.formulations.min_age.problem import MinAge
 from d2dopt.intervals import half_width
 from d2dopt.simulation.per_slot import PerSlot
 from d2dopt.simulation.random_access import RandomAccess, ages_below

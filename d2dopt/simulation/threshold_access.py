@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from d2dopt import checks
-from d2dopt.formulations.min_age import MinAge
+from d2dopt.formulations.min_age.problem import MinAge
 from d2dopt.simulation.simulate import ThresholdAccess, simulate
 from d2dopt.simulation.stationary import freshest_policy
 

@@ -8,7 +8,7 @@ from age_chain import exact_ages
 from age_oracle import Case
 
 import d2dopt as d2d
-from d2dopt.formulations import outage
+from d2dopt.formulations.min_age import outage
 
 CONGESTED = {
     "the paper's setting": d2d.MinAge(d2d.random_pairs(300, 0), 0.05),

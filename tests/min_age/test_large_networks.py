@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import d2dopt as d2d
-from d2dopt.formulations import outage
+from d2dopt.formulations.min_age import outage
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ from age_oracle import Case
 from scipy.optimize import minimize
 
 import d2dopt as d2d
-from d2dopt.formulations.mean_field import dense_field
+from d2dopt.formulations.min_age.mean_field import dense_field
 from d2dopt.solvers.min_age.fixed_point import minimise_age
 from d2dopt.solvers.options import Budget
 

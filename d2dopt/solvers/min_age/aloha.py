@@ -3,9 +3,9 @@
 import numpy as np
 
 from d2dopt.compiled import kernel
-from d2dopt.formulations.mean_field import fitted_field, sampled_field, scanned_success
-from d2dopt.formulations.min_age import MinAge
-from d2dopt.formulations.outage import until
+from d2dopt.formulations.min_age.mean_field import fitted_field, sampled_field, scanned_success
+from d2dopt.formulations.min_age.outage import until
+from d2dopt.formulations.min_age.problem import MinAge
 from d2dopt.solvers.min_age.collapse import capped, within, without_deadlock
 from d2dopt.solvers.min_age.preparation import cautious, prepared
 from d2dopt.solvers.min_age.prices import SECONDS_PER_ENTRY

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from d2dopt.formulations.mean_field import Field, activity_at, sampled_field, settled_success, success_at
-from d2dopt.formulations.min_age import MinAge
+from d2dopt.formulations.min_age.mean_field import Field, activity_at, sampled_field, settled_success, success_at
+from d2dopt.formulations.min_age.problem import MinAge
 from d2dopt.solvers.min_age.aloha import aloha
 from d2dopt.solvers.min_age.collapse import guarded, within
 from d2dopt.solvers.min_age.far_field import minimise_large_age

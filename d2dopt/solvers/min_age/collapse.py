@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from d2dopt.formulations.congestion import CAP_STEP, Congestion, under_cap
-from d2dopt.formulations.mean_field import Field
-from d2dopt.formulations.min_age import MinAge
+from d2dopt.formulations.min_age.congestion import CAP_STEP, Congestion, under_cap
+from d2dopt.formulations.min_age.mean_field import Field
+from d2dopt.formulations.min_age.problem import MinAge
 from d2dopt.solvers.min_age.prices import SECONDS_PER_ENTRY
 from d2dopt.solvers.options import Budget
 

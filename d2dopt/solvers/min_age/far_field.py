@@ -8,9 +8,9 @@ from contextlib import closing
 
 import numpy as np
 
-from d2dopt.formulations.mean_field import Field, fitted_field, near_field, success_at
-from d2dopt.formulations.min_age import MinAge
-from d2dopt.formulations.outage import Blocks, until
+from d2dopt.formulations.min_age.mean_field import Field, fitted_field, near_field, success_at
+from d2dopt.formulations.min_age.outage import Blocks, until
+from d2dopt.formulations.min_age.problem import MinAge
 from d2dopt.solvers.min_age.fixed_point import Optimum, minimise_age
 from d2dopt.solvers.min_age.prices import LEAST_PRICE, SECONDS_PER_ENTRY, Point, price_rows, value_and_bound
 from d2dopt.solvers.options import Options

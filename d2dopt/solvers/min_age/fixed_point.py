@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from d2dopt.compiled import inner_kernel, kernel
-from d2dopt.formulations.mean_field import Field
-from d2dopt.formulations.min_age import MinAge
+from d2dopt.formulations.min_age.mean_field import Field
+from d2dopt.formulations.min_age.problem import MinAge
 from d2dopt.solvers.min_age.anderson import accept, extrapolate, new_memory
 from d2dopt.solvers.min_age.prices import LEAST_PRICE, SECONDS_PER_ENTRY, Point, price_rows, value_and_bound
 from d2dopt.solvers.options import Budget

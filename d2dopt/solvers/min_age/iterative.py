@@ -3,8 +3,8 @@
 import numpy as np
 
 from d2dopt import checks
-from d2dopt.formulations.mean_field import dense_field, success_at
-from d2dopt.formulations.min_age import MinAge
+from d2dopt.formulations.min_age.mean_field import dense_field, success_at
+from d2dopt.formulations.min_age.problem import MinAge
 from d2dopt.solvers.min_age.aloha import aloha
 from d2dopt.solvers.min_age.preparation import on_contributing_links, prepared
 from d2dopt.solvers.min_age.sweeps import Sweeper
@@ -48,7 +48,7 @@ def iterative(problem: MinAge, options: Options, *, subproblem: str = "cvxpy", s
 
 
 def _sweep_with_cvxpy(problem: MinAge, probabilities: np.ndarray, sweeps: int, budget: Budget) -> Proposal:
-    from d2dopt.formulations.link_subproblem import LinkSubproblem, LinkTerms
+    from d2dopt.formulations.min_age.link_subproblem import LinkSubproblem, LinkTerms
 
     by_sender, links = problem.outage.by_sender, len(probabilities)
     if budget.seconds_left < _COMPILE_SECONDS * links**2:  # CVXPY cannot be stopped while it compiles.

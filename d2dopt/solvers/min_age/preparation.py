@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from d2dopt import checks
-from d2dopt.formulations.min_age import MinAge
-from d2dopt.formulations.outage import until
+from d2dopt.formulations.min_age.outage import until
+from d2dopt.formulations.min_age.problem import MinAge
 from d2dopt.solvers.min_age.verify import as_probabilities
 from d2dopt.solvers.options import Budget
 from d2dopt.solvers.result import Proposal

@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from d2dopt.compiled import inner_kernel, kernel
-from d2dopt.formulations.mean_field import dense_field, success_at
-from d2dopt.formulations.min_age import MinAge
+from d2dopt.formulations.min_age.mean_field import dense_field, success_at
+from d2dopt.formulations.min_age.problem import MinAge
 from d2dopt.solvers.min_age.prices import SECONDS_PER_ENTRY
 from d2dopt.solvers.options import Budget
 

@@ -5,8 +5,8 @@ from typing import Any, cast
 import numpy as np
 
 from d2dopt import checks
-from d2dopt.formulations.min_age import MinAge
-from d2dopt.formulations.policy import Policy
+from d2dopt.formulations.min_age.policy import Policy
+from d2dopt.formulations.min_age.problem import MinAge
 from d2dopt.solvers.min_age.collapse import guarded
 from d2dopt.solvers.options import Options
 from d2dopt.solvers.result import Proposal, Verified

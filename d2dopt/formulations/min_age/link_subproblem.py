@@ -6,7 +6,7 @@ from typing import NamedTuple
 import cvxpy as cp
 import numpy as np
 
-from d2dopt.formulations.min_age import MinAge
+from d2dopt.formulations.min_age.problem import MinAge
 
 _CVXPY_LOCK = threading.Lock()  # CVXPY keeps global state while it compiles.
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from d2dopt.compiled import kernel
-from d2dopt.formulations.min_age import MinAge
-from d2dopt.formulations.outage import Blocks
+from d2dopt.formulations.min_age.outage import Blocks
+from d2dopt.formulations.min_age.problem import MinAge
 
 _CHUNK_ENTRIES = 1 << 27
 _MOST_PASSES = 200_000

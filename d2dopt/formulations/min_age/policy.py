@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from d2dopt import checks
-from d2dopt.formulations.congestion import Congestion
-from d2dopt.formulations.mean_field import activity_at, congested_success, fitted_field, near_field
-from d2dopt.formulations.min_age import MinAge
+from d2dopt.formulations.min_age.congestion import Congestion
+from d2dopt.formulations.min_age.mean_field import activity_at, congested_success, fitted_field, near_field
+from d2dopt.formulations.min_age.problem import MinAge
 
 _COLLAPSE_FACTOR = 1.5  # How much a common cap on the probabilities must gain for a policy to count as congested.
 

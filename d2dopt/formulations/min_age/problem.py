@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from d2dopt import checks
-from d2dopt.formulations.outage import PairwiseOutage
+from d2dopt.formulations.min_age.outage import PairwiseOutage
 from d2dopt.radio.network import Network
 
 MAX_AGE_LINKS = 250_000

@@ -10,8 +10,8 @@ from collections.abc import Callable
 import numpy as np
 
 from d2dopt.compiled import kernel
-from d2dopt.formulations.mean_field import Field, activity_at, success_at
-from d2dopt.formulations.min_age import MinAge
+from d2dopt.formulations.min_age.mean_field import Field, activity_at, success_at
+from d2dopt.formulations.min_age.problem import MinAge
 
 CAP_STEP = 1.6  # The ratio between one cap and the next.
 

@@ -1,0 +1,1 @@
+"""The MinAge problem, its policies, and the models that evaluate them."""
