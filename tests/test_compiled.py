@@ -1,8 +1,10 @@
+import io
 import os
 import shutil
 import subprocess
 import sys
 import time
+from contextlib import redirect_stdout
 from pathlib import Path
 
 import pytest
@@ -71,3 +73,19 @@ def test_a_damaged_or_unwritable_cache_is_a_miss(package):
     stored.unlink()
     stored.mkdir()
     assert run() == "14 0"
+
+
+def test_kernels_run_as_plain_python_for_debugging():
+    script = """
+import d2dopt as d2d
+from d2dopt.catalogue.problems import PROBLEMS
+for kind in PROBLEMS.values():
+    print(round(d2d.solve(kind.build(d2d.random_pairs(9, 0, side_m=200), {})).objective, 6))
+print(d2d.solve(d2d.MaxLinks(d2d.random_pairs(64, 1))).objective)
+"""
+    interpreted = subprocess.check_output(
+        [sys.executable, "-W", "error", "-c", script], env=os.environ | {"NUMBA_DISABLE_JIT": "1"}
+    )
+    with redirect_stdout(io.StringIO()) as output:
+        exec(script, {})
+    assert interpreted.decode().split() == output.getvalue().split()
