@@ -14,7 +14,7 @@ from scipy.io import loadmat
 
 import d2dopt as d2d
 from d2dopt import datasets
-from d2dopt.catalogue.entries import Lazy
+from d2dopt.catalogue.entries import Lazy, loaded
 from d2dopt.catalogue.problems import PROBLEMS
 from d2dopt.catalogue.scenarios import CHANNELS, SCENARIOS
 from d2dopt.cli import main
@@ -149,7 +149,7 @@ def test_an_entry_that_would_lose_or_mix_up_data_is_refused(change, message):
 
 
 def assert_describes(parameters, function):
-    arguments = inspect.signature(inspect.unwrap(function)).parameters
+    arguments = inspect.signature(loaded(function)).parameters
     assert parameters.keys() <= arguments.keys()
     shown = {name: one.default for name, one in parameters.items() if one.default is not None}
     assert shown == {name: arguments[name].default for name in shown}
@@ -157,10 +157,8 @@ def assert_describes(parameters, function):
 
 @pytest.mark.parametrize("kind", PROBLEMS.values(), ids=PROBLEMS)
 def test_an_entry_matches_its_code(kind):
-    assert all(
-        callable(inspect.unwrap(one)) for one in [*vars(kind).values(), *kind.methods.values()] if isinstance(one, Lazy)
-    )
-    assert kind.parameters.keys() == {field.name for field in fields(inspect.unwrap(kind.problem))[1:] if field.init}
+    assert all(callable(loaded(one)) for one in [*vars(kind).values(), *kind.methods.values()] if isinstance(one, Lazy))
+    assert kind.parameters.keys() == {field.name for field in fields(loaded(kind.problem))[1:] if field.init}
     assert_describes(kind.parameters, kind.problem)
     assert {"auto", *kind.baselines} <= kind.methods.keys()
 

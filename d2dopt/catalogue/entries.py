@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
 from functools import cache, cached_property
-from inspect import unwrap
 from pkgutil import resolve_name
 from typing import Any, NamedTuple
 
@@ -12,16 +11,17 @@ _imported = cache(resolve_name)
 
 @dataclass(frozen=True)
 class Lazy:
-    """Stands for the function or class at ``"module:name"``, and imports it on first use. `unwrap` gives the thing."""
+    """Stands for the function or class at ``"module:name"``, and imports it on first use."""
 
     path: str
 
-    @property
-    def __wrapped__(self) -> Any:
-        return _imported(self.path)
-
     def __call__(self, *arguments: Any, **keywords: Any) -> Any:
         return _imported(self.path)(*arguments, **keywords)
+
+
+def loaded(thing: Any) -> Any:
+    """The function or class itself, if `thing` is a `Lazy` one."""
+    return _imported(thing.path) if isinstance(thing, Lazy) else thing
 
 
 class Parameter(NamedTuple):
@@ -172,7 +172,7 @@ class ProblemKind:
     @property
     def defaults(self) -> dict[str, Any]:
         """The value that each of `all_parameters` has in the problem's class, unless it is given."""
-        own = {one.name: one.default for one in fields(unwrap(self.problem)) if one.name in self.parameters}
+        own = {one.name: one.default for one in fields(loaded(self.problem)) if one.name in self.parameters}
         return {**(self.wraps.defaults if self.wraps else {}), **own}
 
     def build(self, network: Any, settings: Mapping[str, Any]) -> Any:

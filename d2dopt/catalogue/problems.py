@@ -1,9 +1,8 @@
 """The table of problems: one entry each, and nothing about them anywhere else outside their own folders."""
 
 from dataclasses import replace
-from inspect import unwrap
 
-from d2dopt.catalogue.entries import Lazy, Parameter, ProblemKind
+from d2dopt.catalogue.entries import Lazy, Parameter, ProblemKind, loaded
 
 _WEIGHTS = Parameter("", "the weight of every link, if it was given", each="link", flag=False)
 _ACTIVE_LINKS = {
@@ -162,7 +161,7 @@ def kind_of(problem: object) -> ProblemKind:
             if kind.name in PROBLEMS:
                 raise TypeError(f"problem must have a name of its own, but {base.__name__}'s is {kind.name!r}")
             return replace(kind, problem=base)
-        if (kind := _BY_CLASS_NAME.get(base.__name__)) and unwrap(kind.problem) is base:
+        if (kind := _BY_CLASS_NAME.get(base.__name__)) and loaded(kind.problem) is base:
             return kind
     raise TypeError(
         f"problem must be a {', '.join(_BY_CLASS_NAME)} or a class of your own with a `kind`, got {own_class.__name__}"

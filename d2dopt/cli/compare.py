@@ -4,14 +4,13 @@ import argparse
 import importlib
 import json
 import sys
-from inspect import unwrap
 from pathlib import Path
 from typing import Any
 
 import d2dopt as d2d
 from d2dopt import datasets
 from d2dopt.atomic import replacing
-from d2dopt.catalogue.entries import ProblemKind
+from d2dopt.catalogue.entries import ProblemKind, loaded
 from d2dopt.cli import flags, networks
 from d2dopt.cli.flags import Flags, flag, switch
 from d2dopt.cli.generate import WORKERS
@@ -90,7 +89,7 @@ def _problems(args: argparse.Namespace) -> Any:
         seeds = range(args.seed, args.seed + (args.count or _DEFAULT_COUNT))
         return {seed: kind.build(networks.random_network(args, seed), settings) for seed in seeds}
     flags.refuse(flags.given(args, networks.ALL) | settings, "a dataset, whose rows hold their own")
-    dataset = datasets.load(args.dataset, args.split, problem=unwrap(kind.problem))
+    dataset = datasets.load(args.dataset, args.split, problem=loaded(kind.problem))
     return dataset if args.count is None else dataset.first(args.count)
 
 

@@ -3,13 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import fields
 from functools import lru_cache
-from inspect import unwrap
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from d2dopt import checks
-from d2dopt.catalogue.entries import Parameter, ProblemKind
+from d2dopt.catalogue.entries import Parameter, ProblemKind, loaded
 from d2dopt.datasets.columns import OUTCOME, SPLIT, Column, many, one
 from d2dopt.datasets.network_columns import BY_LINK, LAYOUT, RADIOS
 from d2dopt.datasets.network_rows import Row, layout_columns, network_from, network_parts, paired, radio_columns, square
@@ -124,7 +123,7 @@ def problem_from(kind: ProblemKind, row: Row) -> Any:
 
 def parts_of(kind: ProblemKind, problem: Any) -> tuple[Network, dict[str, Any]]:
     """The network, and all other arguments of the problem and of any that it wraps, listed in its entry or not."""
-    if type(problem) is not (own_class := unwrap(kind.problem)):
+    if type(problem) is not (own_class := loaded(kind.problem)):
         raise TypeError(
             f"a {kind.name} dataset holds {own_class.__name__} and no subclass, got {type(problem).__name__}"
         )
@@ -135,7 +134,7 @@ def parts_of(kind: ProblemKind, problem: Any) -> tuple[Network, dict[str, Any]]:
 
 @lru_cache
 def _arguments(problem: Any) -> list[str]:
-    return [field.name for field in fields(unwrap(problem)) if field.init]
+    return [field.name for field in fields(loaded(problem)) if field.init]
 
 
 def label_columns(kind: ProblemKind, instance: int, result: Result) -> Row:

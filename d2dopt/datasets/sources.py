@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from d2dopt.catalogue.entries import ProblemKind
+from d2dopt.catalogue.entries import ProblemKind, loaded
 from d2dopt.catalogue.problems import kind_of
 from d2dopt.catalogue.scenarios import SCENARIOS, choose_scenario
 from d2dopt.datasets.network_rows import CHANNELS, Row, layout_columns, runs_own_code
@@ -28,7 +28,7 @@ class Drawn:
     def __init__(self, kind: ProblemKind, scenario: str | None, given: dict[str, Any]) -> None:
         self.kind, self._name = kind, choose_scenario(kind, scenario, given)
         self._scenario = SCENARIOS[self._name]
-        arguments = inspect.signature(inspect.unwrap(self._scenario.function)).parameters
+        arguments = inspect.signature(loaded(self._scenario.function)).parameters
         network = {
             name: one.default for name, one in arguments.items() if name in (*self._scenario.parameters, "channel")
         }

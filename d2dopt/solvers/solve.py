@@ -6,7 +6,7 @@ from inspect import Parameter, signature, unwrap
 from typing import Any
 
 from d2dopt import checks, interrupts
-from d2dopt.catalogue.entries import Lazy, ProblemKind
+from d2dopt.catalogue.entries import ProblemKind, loaded
 from d2dopt.catalogue.problems import kind_of
 from d2dopt.solvers.options import Budget, Options
 from d2dopt.solvers.result import Proposal, Result, Status, relative_gap
@@ -105,6 +105,9 @@ def solve(
     return Result(status, objective, bound, name, time.perf_counter() - began, solution, proposal.answer, repairs)
 
 
+_DEFAULTS = unwrap(solve).__kwdefaults__
+
+
 def prepare(kind: ProblemKind, method: Method, /, **given: Any) -> tuple[str, Callable[..., Proposal], Options]:
     """Check the keyword arguments of `solve`, load the method and start the clock. The first value is its name."""
     if callable(method):
@@ -112,17 +115,16 @@ def prepare(kind: ProblemKind, method: Method, /, **given: Any) -> tuple[str, Ca
     elif not isinstance(method, str):
         raise TypeError(f"method must be a name or a function of the problem, got {method!r}")
     elif method in kind.methods:
-        name, propose = method, unwrap(kind.methods[method], stop=lambda one: not isinstance(one, Lazy))
+        name, propose = method, loaded(kind.methods[method])
     else:
         raise ValueError(f"method must be one of {', '.join(kind.methods)} or a function, got {method!r}")
-    unwrap(kind.verify)  # Importing it is no part of the time allowed.
-    shared = unwrap(solve).__kwdefaults__
-    if unusual := given.keys() - shared.keys():
+    loaded(kind.verify)  # Importing it is no part of the time allowed.
+    if unusual := given.keys() - _DEFAULTS.keys():
         own = [key for key, one in signature(propose).parameters.items() if one.kind is Parameter.KEYWORD_ONLY]
         if unknown := unusual.difference(own):
-            known = ", ".join([*shared, *own])
+            known = ", ".join([*_DEFAULTS, *own])
             raise TypeError(f"method {name!r} has no option {min(unknown)!r}; its options are {known}")
-    given = shared | given
+    given = _DEFAULTS | given
     options = Options(
         Budget.starting_now(given["time_limit"], given["work_limit"]),
         given["start"],
