@@ -1,31 +1,79 @@
 """A sum-rate instance as plain arrays, which is all that the algorithms see of it."""
 
-from typing import NamedTuple
+import math
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 LARGEST_RATIO = 1e60  # 600 dB. The kernels multiply ratios, and rely on this to stay clear of overflow.
+FULL = 1 + 1e-12  # A whole cellular allowance. Shares that add up to 1 fit, whichever way their sum is rounded.
 
 
-class Table(NamedTuple):
-    """``N`` links, with every power divided by the noise (and always-on senders) at the receiver that hears it.
+class Links:
+    """What the dense `Table` and the `LargeTable` have in common.
 
-    With ``x`` as each sender's share of its full power, link ``i`` has the rate
-    ``log2(1 + signal[i] x[i] / (1 + cross[i] @ x))`` in bit/s/Hz. Build one with `Table.of`.
+    Every power is divided by the noise, and any senders that are always on, at the receiver that hears it. With ``x``
+    as each sender's share of its full power, or as a boolean schedule, link ``i`` has the rate
+    ``log2(1 + signal[i] x[i] / heard(x)[i])`` in bit/s/Hz.
 
     Attributes
     ----------
     signal : (N,) float array
         Each link's SNR at full power, divided by the SNR gap.
-    cross : (N, N) float array
-        Interference-to-noise ratios at full power, as ``[receiver, transmitter]``. The diagonal is zero.
     weight : (N,) float array
         Each link's weight, zero or more.
     cellular : (users, N) float array
         The share of each cellular user's allowance that a link takes at full power. ``cellular @ x`` may not pass 1.
     devices : (N, 2) int array
         Each link's sender and receiver. Links that share a device may not both send.
+    """
+
+    signal: np.ndarray
+    weight: np.ndarray
+    cellular: np.ndarray
+    devices: np.ndarray
+
+    def heard(self, x: np.ndarray) -> np.ndarray:
+        """The noise and interference at each receiver: ``1 + cross @ x``."""
+        raise NotImplementedError
+
+    def block(self, receivers: np.ndarray, senders: np.ndarray) -> np.ndarray:
+        """The exact entries of ``cross`` between the links of these indices, as a new array."""
+        raise NotImplementedError
+
+    def among(self, links: np.ndarray) -> "Table":
+        """The exact instance with only the links of these indices."""
+        cellular = self.cellular.take(links, axis=1)
+        return Table(self.signal[links], self.block(links, links), self.weight[links], cellular, self.devices[links])
+
+    def rates(self, x: np.ndarray) -> np.ndarray:
+        """Each link's rate in bit/s/Hz."""
+        return np.log1p(self.signal * x / self.heard(x)) / math.log(2)
+
+    def value(self, x: np.ndarray) -> float:
+        """The weighted sum of the rates."""
+        return float(self.weight @ self.rates(x))
+
+    def allows(self, x: np.ndarray) -> bool:
+        """Whether every cellular user is protected, and no device is in two links that send."""
+        used = self.devices[x > 0]
+        return bool((self.cellular @ x <= FULL).all()) and len(np.unique(used)) == used.size
+
+    def useful(self) -> np.ndarray:
+        """Marks the links that would earn something alone at full power, and that every cellular user could bear."""
+        return (self.signal > 0) & (self.weight > 0) & (self.cellular.max(axis=0, initial=0) <= FULL)
+
+    def solo_values(self) -> np.ndarray:
+        """Each useful link's weighted rate if it alone sends, and zero for the others."""
+        return self.useful() * self.weight * np.log1p(self.signal) / math.log(2)
+
+
+@dataclass(frozen=True, eq=False)
+class Table(Links):
+    """`Links` with the matrix `cross` of interference-to-noise ratios at full power. Build one with `Table.of`.
+
+    `cross` is indexed ``[receiver, transmitter]``, and its diagonal is zero.
     """
 
     signal: np.ndarray
@@ -50,8 +98,7 @@ class Table(NamedTuple):
         own, heard = np.array(signal, float), np.array(cross, float, order="C")
         count = len(own)
         heard.flat[:: count + 1] = 0.0
-        if not max(own.max(initial=0), heard.max(initial=0)) <= LARGEST_RATIO:
-            raise ValueError("a received power is more than 600 dB over the noise; sum rate needs noise above zero")
+        require_noise(own, heard)
         return cls(
             own,
             heard,
@@ -60,21 +107,34 @@ class Table(NamedTuple):
             np.arange(2 * count).reshape(count, 2) if devices is None else np.array(devices, np.int64, order="C"),
         )
 
-    def among(self, links: np.ndarray) -> "Table":
-        """The instance with only the links of these indices."""
-        cellular = np.ascontiguousarray(self.cellular[:, links])
-        cross = self.cross[np.ix_(links, links)]
-        return Table(self.signal[links], cross, self.weight[links], cellular, self.devices[links])
+    def heard(self, x: np.ndarray) -> np.ndarray:
+        return 1 + self.cross @ x
 
-    def rates(self, x: np.ndarray) -> np.ndarray:
-        """Each link's rate in bit/s/Hz. `x` is a boolean schedule, or shares of full power."""
-        return np.log1p(self.signal * x / (1 + self.cross @ x)) / np.log(2)
+    def harm(self, stake: np.ndarray) -> np.ndarray:
+        """Each sender's interference, summed over the receivers with the weights `stake`: ``stake @ cross``."""
+        return stake @ self.cross
 
-    def value(self, x: np.ndarray) -> float:
-        """The weighted sum of the rates."""
-        return float(self.weight @ self.rates(x))
+    def block(self, receivers: np.ndarray, senders: np.ndarray) -> np.ndarray:
+        return self.cross.take(receivers[:, None] * len(self.cross) + senders)
 
-    def allows(self, x: np.ndarray) -> bool:
-        """Whether every cellular user is protected, and no device is in two links that send."""
-        used = self.devices[x > 0]
-        return bool((self.cellular @ x <= 1).all()) and len(np.unique(used)) == used.size
+    def strongest(self, links: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+        """For each of `links`, a row of up to `count` links that it hears, loudest first, and a row of their ratios."""
+        return largest_in_rows(self.cross[links], count)
+
+    @property
+    def entries(self) -> int:
+        """The multiplications in one call of `heard` or `harm`, for counting work."""
+        return self.cross.size
+
+
+def largest_in_rows(rows: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """The columns of each row's `count` largest entries, largest first, and those entries."""
+    count, each = min(count, rows.shape[1]), np.arange(len(rows))[:, None]
+    columns = np.argpartition(-rows, count - 1, axis=1)[:, :count]
+    columns = columns[each, np.argsort(-rows[each, columns], axis=1)]
+    return columns, rows[each, columns]
+
+
+def require_noise(*ratios: np.ndarray) -> None:
+    if not all(ratio.max(initial=0) <= LARGEST_RATIO for ratio in ratios):
+        raise ValueError("a received power is more than 600 dB over the noise; sum rate needs noise above zero")

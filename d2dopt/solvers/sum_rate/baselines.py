@@ -1,0 +1,166 @@
+"""The on/off schedulers that the literature compares with. Each returns a feasible boolean schedule.
+
+Their papers know neither cellular users nor shared devices, so each runs on the links that could be used alone, and
+its answer is then pruned. All of them see the signal after the SNR gap. One that runs out of budget returns what it
+has: FPLinQ its last iterate, and the others the links admitted so far.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from d2dopt.compiled import kernel
+from d2dopt.solvers.options import Budget
+from d2dopt.solvers.sum_rate.capacity import capacity
+from d2dopt.solvers.sum_rate.large_table import AnyTable
+from d2dopt.solvers.sum_rate.prune import prune
+
+_CANDIDATES_PER_BLOCK = 64
+_SECONDS_PER_PRODUCT, _SECONDS_PER_GAIN = 5e-10, 1e-8
+
+
+def fplinq(table: AnyTable, budget: Budget, steps: int = 100) -> np.ndarray:
+    """FPLinQ (Shen and Yu, 2017): fractional programming on relaxed powers, rounded to on or off.
+
+    It starts from full power, takes `steps` closed-form updates of the weighted problem, and switches on the links
+    whose amplitude is over one half, that is, whose power is over one quarter. On a `LargeTable`, the interference
+    from far senders is approximate.
+    """
+    x, stake = table.useful().astype(float), np.empty(len(table.signal))
+    for _ in range(steps):
+        if budget.exhausted:
+            break
+        heard = table.heard(x)
+        _quadratic_transform(table.signal, table.weight, x, heard, stake)
+        _best_powers(table.signal, table.weight, x, heard, stake, table.harm(stake))
+        budget.spend(1e-5 + 2 * _SECONDS_PER_PRODUCT * table.entries)
+    return prune(table, x > 0.25)
+
+
+def flashlinq(table: AnyTable, budget: Budget, seed: int = 0, threshold_db: float = 9.0) -> np.ndarray:
+    """FlashLinQ (Wu and others, 2013): links yield to those of higher priority by signal-to-interference ratios.
+
+    Links take turns by falling weight, and in random order where weights are equal. A link is admitted if its SIR
+    against all admitted senders together reaches `threshold_db`, and if each admitted link's SIR against this sender
+    alone does too. A link that has yielded makes no other yield.
+    """
+    return _in_turn(table, _priorities(table, seed), budget, _admit_by_sir, 10 ** (threshold_db / 10))
+
+
+def itlinq(table: AnyTable, budget: Budget, seed: int = 0, eta: float = 0.7, margin_db: float = 25.0) -> np.ndarray:
+    """ITLinQ (Naderializadeh and Avestimehr, 2014): admit links while interference may be treated as noise.
+
+    Links take turns as in `flashlinq`. A link is admitted if every INR that it causes at an admitted link, or suffers
+    from one, is at most ``M SNR^eta``, where SNR is its own and ``M`` is `margin_db`.
+    """
+    return _in_turn(table, _priorities(table, seed), budget, _admit_by_inr, eta, 10 ** (margin_db / 10))
+
+
+def greedy(table: AnyTable, budget: Budget) -> np.ndarray:
+    """The greedy scheduler of Cui, Shen and Yu (2019): one pass that admits each link that raises the objective.
+
+    They go from the shortest link to the longest. Here the order is by falling weighted rate without interference,
+    which is the same order in their setting, and also covers weights and measured gains.
+    """
+    return _in_turn(table, np.argsort(-table.solo_values(), kind="stable"), budget, _admit_by_gain)
+
+
+def _priorities(table: AnyTable, seed: int) -> np.ndarray:
+    shuffled = np.random.default_rng(seed).permutation(len(table.weight))
+    return shuffled[np.argsort(-table.weight[shuffled], kind="stable")]
+
+
+def _in_turn(
+    table: AnyTable, order: np.ndarray, budget: Budget, admit: Callable[..., None], *constants: float
+) -> np.ndarray:
+    """Offer the links to `admit` a block at a time, so that only the gains to and from admitted links are computed.
+
+    It sees the admitted links followed by the candidates, and for each candidate a row of what it `hears` from them
+    and a row of what it `causes` them. It marks its choices in `on`, and may keep each link's `noise` between blocks.
+    """
+    order, admitted, noise = order[table.useful()[order]], np.empty(0, np.int64), np.empty(0)
+    for first in range(0, len(order), _CANDIDATES_PER_BLOCK):
+        candidates = order[first : first + _CANDIDATES_PER_BLOCK]
+        links, noise = np.concatenate([admitted, candidates]), np.concatenate([noise, np.ones(len(candidates))])
+        on, hears = np.arange(len(links)) < len(admitted), table.block(candidates, links)
+        causes = np.ascontiguousarray(table.block(links, candidates).T)
+        admit(table.signal[links], table.weight[links], hears, causes, on, noise, *constants)
+        admitted, noise = links[on], noise[on]
+        budget.spend(5e-5 + 2 * _SECONDS_PER_GAIN * hears.size)
+        if budget.exhausted:
+            break
+    schedule = np.zeros(len(table.signal), bool)
+    schedule[admitted] = True
+    return prune(table, schedule)
+
+
+@kernel
+def _admit_by_sir(
+    signal: np.ndarray,
+    weight: np.ndarray,
+    hears: np.ndarray,
+    causes: np.ndarray,
+    on: np.ndarray,
+    noise: np.ndarray,
+    threshold: float,
+) -> None:
+    for row in range(len(hears)):
+        link, suffered, disturbs = len(on) - len(hears) + row, 0.0, False
+        for k in range(link):
+            suffered += hears[row, k] * on[k]
+            disturbs |= on[k] & (signal[k] < threshold * causes[row, k])
+        on[link] = signal[link] >= threshold * suffered and not disturbs
+
+
+@kernel
+def _admit_by_inr(
+    signal: np.ndarray,
+    weight: np.ndarray,
+    hears: np.ndarray,
+    causes: np.ndarray,
+    on: np.ndarray,
+    noise: np.ndarray,
+    eta: float,
+    margin: float,
+) -> None:
+    for row in range(len(hears)):
+        link, loudest = len(on) - len(hears) + row, 0.0
+        for k in range(link):
+            loudest = max(loudest, hears[row, k] * on[k], causes[row, k] * on[k])
+        on[link] = loudest <= margin * signal[link] ** eta
+
+
+@kernel
+def _admit_by_gain(
+    signal: np.ndarray, weight: np.ndarray, hears: np.ndarray, causes: np.ndarray, on: np.ndarray, noise: np.ndarray
+) -> None:
+    for row in range(len(hears)):
+        link, suffered, loss = len(on) - len(hears) + row, 1.0, 0.0
+        for k in range(link):
+            suffered += hears[row, k] * on[k]
+            loss += on[k] * weight[k] * (capacity(signal[k], noise[k]) - capacity(signal[k], noise[k] + causes[row, k]))
+        if weight[link] * capacity(signal[link], suffered) > loss:
+            on[link], noise[link] = True, suffered
+            for k in range(link):
+                noise[k] += causes[row, k]
+
+
+@kernel
+def _quadratic_transform(
+    signal: np.ndarray, weight: np.ndarray, x: np.ndarray, heard: np.ndarray, stake: np.ndarray
+) -> None:
+    """The square of the paper's ``y``. With its ``z`` set to the SINR, that is ``w SINR / (signal x + heard)``."""
+    for i in range(len(x)):
+        stake[i] = weight[i] * (signal[i] * x[i] / heard[i]) / (signal[i] * x[i] + heard[i])
+
+
+@kernel
+def _best_powers(
+    signal: np.ndarray, weight: np.ndarray, x: np.ndarray, heard: np.ndarray, stake: np.ndarray, harm: np.ndarray
+) -> None:
+    for i in range(len(x)):
+        if x[i] > 0:
+            total = stake[i] * signal[i] + harm[i]
+            growth = weight[i] * signal[i] / heard[i] / total if total > 0 else 0.0
+            share = min(1.0, x[i] * growth * growth)
+            x[i] = share if share > 1e-100 else 0.0  # Denormal numbers would slow every product.

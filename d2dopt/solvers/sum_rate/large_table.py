@@ -1,0 +1,104 @@
+"""A sum-rate instance too large for a matrix: exact interference from near senders, and a far field for the rest."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from d2dopt.radio.network import Network
+from d2dopt.solvers.sum_rate.table import Links, Table, largest_in_rows, require_noise
+
+_GROUP, _NEAR = 32, 256  # The most links in a group, and the senders that a group of receivers hears exactly.
+
+
+class _Field(NamedTuple):
+    near: Any  # A SciPy CSR array with equally many entries in each row.
+    far: np.ndarray  # The gain as [receiver group, sender group], times the share of the senders that are not near.
+    receiver_group: np.ndarray
+    sender_group: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class LargeTable(Links):
+    """`Links` whose ratios come from the positions in `network`, with `noise_w` at each link's receiver.
+
+    `block` and `among` are exact. `heard`, `harm`, `rates` and `value` take linear time and are approximate, so they
+    may steer a search, but no objective or bound may rest on them.
+    """
+
+    signal: np.ndarray
+    weight: np.ndarray
+    cellular: np.ndarray
+    devices: np.ndarray
+    network: Network
+    noise_w: np.ndarray
+
+    def block(self, receivers: np.ndarray, senders: np.ndarray) -> np.ndarray:
+        ratio = self.network.received_w(self.devices[receivers, 1], self.devices[senders, 0])
+        ratio /= self.noise_w[receivers, None]
+        ratio[receivers[:, None] == senders] = 0.0
+        require_noise(ratio)
+        return ratio
+
+    def heard(self, x: np.ndarray) -> np.ndarray:
+        field = self._field
+        far_w = field.far @ np.bincount(field.sender_group, x * self._power_w)
+        return 1 + field.near @ x + far_w[field.receiver_group] / self.noise_w
+
+    def harm(self, stake: np.ndarray) -> np.ndarray:
+        field = self._field
+        per_watt = np.bincount(field.receiver_group, stake / self.noise_w) @ field.far
+        return stake @ field.near + per_watt[field.sender_group] * self._power_w
+
+    def strongest(self, links: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+        near, shape = self._field.near, (len(self.signal), -1)
+        places, ratios = largest_in_rows(near.data.reshape(shape)[links], count)
+        return near.indices.reshape(shape)[links[:, None], places].astype(np.int64), ratios
+
+    @property
+    def entries(self) -> int:
+        return len(self.signal) * 2 * _NEAR  # A sparse entry costs as much as two dense ones.
+
+    @cached_property
+    def _power_w(self) -> np.ndarray:
+        return self.network.power_w[self.devices[:, 0]]
+
+    @cached_property
+    def _field(self) -> _Field:
+        from scipy.sparse import csr_array
+
+        senders_xy, receivers_xy = np.asarray(self.network.xy)[self.devices.T]
+        count, width = len(self.signal), min(_NEAR, len(self.signal))
+        _, sender_group, speakers = _groups(senders_xy)
+        members, receiver_group, listeners = _groups(receivers_xy)
+        far = self.network.paths.between(self.devices[listeners, 1], self.devices[speakers, 0])
+        ratios, columns = np.empty((count, width)), np.empty((count, width), np.int32)
+        sizes = np.bincount(sender_group)
+        for group, near in enumerate(_nearest(senders_xy, receivers_xy[listeners], width)):
+            ratios[members[group]], columns[members[group]] = self.block(members[group], near), near
+            far[group] *= 1 - np.bincount(sender_group[near], minlength=len(sizes)) / sizes
+        starts = np.arange(0, ratios.size + 1, width, dtype=np.int32)
+        near = csr_array((ratios.ravel(), columns.ravel(), starts), (count, count))
+        return _Field(near, far, receiver_group, sender_group)
+
+
+AnyTable = Table | LargeTable
+
+
+def _nearest(xy: np.ndarray, centres: np.ndarray, count: int) -> np.ndarray:
+    from scipy.spatial import KDTree
+
+    return np.sort(np.reshape(KDTree(xy).query(centres, count)[1], (len(centres), count)))
+
+
+def _groups(xy: np.ndarray) -> tuple[list[np.ndarray], np.ndarray, np.ndarray]:
+    """Halve the points along their longer side until few are left: the groups, each point's, and each one's middle."""
+    groups = [np.arange(len(xy))]
+    while len(groups[0]) > _GROUP:
+        ordered = (group[np.argsort(xy[group, np.ptp(xy[group], axis=0).argmax()])] for group in groups)
+        groups = [half for group in ordered for half in np.array_split(group, 2)]
+    label = np.empty(len(xy), np.int64)
+    label[np.concatenate(groups)] = np.repeat(np.arange(len(groups)), [len(group) for group in groups])
+    middles = [group[np.square(xy[group] - xy[group].mean(axis=0)).sum(axis=1).argmin()] for group in groups]
+    return groups, label, np.array(middles)

@@ -1,0 +1,42 @@
+"""The best on/off schedule that the budget allows, with a bound that is valid at any size and any limit."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from d2dopt.solvers.options import Budget
+from d2dopt.solvers.sum_rate.large_table import AnyTable
+from d2dopt.solvers.sum_rate.regions import bound_by_regions
+from d2dopt.solvers.sum_rate.search import search
+from d2dopt.solvers.sum_rate.tree import Tree
+
+_TREE_LINKS = 160  # Past this many useful links, regions give the lower bound within minutes.
+_FIRST_TRY = 0.1  # Units of work after which a tree is worth a longer search for its incumbent.
+
+
+class Proof(NamedTuple):
+    schedule: np.ndarray
+    bound: float
+
+
+def prove(table: AnyTable, budget: Budget, seed: int = 0, start: np.ndarray | None = None, tol: float = 1e-6) -> Proof:
+    """A feasible boolean schedule, at least as good as the feasible `start`, and an upper bound on every schedule.
+
+    The tree ends once the two are within the relative gap `tol`. Bounds carry a margin for rounding, so no gap under
+    3e-9 can be proved.
+    """
+    useful = table.useful()
+    if np.count_nonzero(useful) > _TREE_LINKS:
+        schedule = search(table, budget.part(0.6), seed, start)
+        schedule = search(table, budget.part(0.25), seed + 1, schedule, effort=10)
+        return Proof(*bound_by_regions(table, schedule, budget, tol))
+
+    part = table.among(np.flatnonzero(useful))
+    tree = Tree(part, search(part, budget, seed, None if start is None else start[useful]), tol)
+    tree.run(Budget(budget.deadline, min(budget.work_left / 4, _FIRST_TRY), budget))
+    if not tree.finished:
+        tree.offer(search(part, budget.part(0.1), seed + 1, tree.best, effort=25))
+        tree.run(budget)
+    schedule = np.zeros(len(useful), bool)
+    schedule[useful] = tree.best
+    return Proof(schedule, tree.bound)

@@ -1,0 +1,33 @@
+"""Making any schedule feasible by switching links off."""
+
+import numpy as np
+
+from d2dopt.solvers.sum_rate.table import FULL, Links
+
+
+def prune(table: Links, x: np.ndarray) -> np.ndarray:
+    """A copy of `x`, a boolean schedule or shares of full power, with enough links switched off to be feasible.
+
+    A link that alone overspends a cellular allowance goes first. Of links that share a device, the one with the
+    highest weighted rate under `x` stays. Then each overspent user, the worst first, loses the links that earn least
+    for the share of its allowance that they take. A feasible `x` comes back as it is.
+    """
+    x = x.copy()
+    if table.allows(x):
+        return x
+    x[table.cellular.max(axis=0, initial=0) * x > FULL] = 0
+    worth, busy = table.weight * table.rates(x), set[int]()
+    on = np.flatnonzero(x)
+    on = on[np.argsort(-worth[on], kind="stable")]
+    for link, ends in zip(on.tolist(), table.devices[on].tolist(), strict=True):
+        if busy.isdisjoint(ends):
+            busy.update(ends)
+        else:
+            x[link] = 0
+    for user in np.argsort(-(table.cellular @ x)):
+        shares = table.cellular[user] * x
+        if shares.sum() > (FULL + 1) / 2:  # Halfway, so that no other order of summing can pass the limit.
+            takers = np.flatnonzero(shares)
+            takers = takers[np.argsort(shares[takers] / (worth[takers] + 1e-200), kind="stable")]
+            x[takers[np.cumsum(shares[takers]) > (FULL + 1) / 2]] = 0
+    return x

@@ -1,0 +1,102 @@
+"""A bound at any size: cut the network into regions, and let none hear another.
+
+Regions start as single links and merge in pairs along the strongest interference. Each merged region is bounded by
+the tree, or by the sum of its parts where that is lower, so the bound is valid at every moment and only falls.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from d2dopt.solvers.options import Budget
+from d2dopt.solvers.sum_rate.large_table import AnyTable
+from d2dopt.solvers.sum_rate.search import search
+from d2dopt.solvers.sum_rate.table import FULL
+from d2dopt.solvers.sum_rate.tree import ROUNDING, Tree
+
+_NEIGHBOURS, _ROWS_PER_BLOCK = 16, 128
+_SMALLEST_SOLVED, _LARGEST_REGION = 9, 400
+_SECONDS_PER_REGION, _SECONDS_PER_ENTRY, _SECONDS_PER_TIE = 3e-4, 1e-8, 4e-7
+
+
+def bound_by_regions(table: AnyTable, schedule: np.ndarray, budget: Budget, tol: float) -> tuple[np.ndarray, float]:
+    """The better of the feasible `schedule` and the regions' own answers together, and a bound on any schedule.
+
+    With no budget at all, the bound is that of links that hear no interference.
+    """
+    solo = table.solo_values()
+    ceiling = _knapsack_bound(solo, table.cellular)
+    links = np.flatnonzero(solo)
+    if (ties := _ties(table, links, schedule, budget)) is None:
+        return schedule, ceiling * (1 + ROUNDING)
+
+    label, bounds, joined = np.arange(len(links)), solo[links], np.zeros(len(solo), bool)
+    joined[links], solved, merging = True, np.ones(len(links), bool), True
+    while merging and not budget.exhausted:
+        budget.spend(_SECONDS_PER_TIE * ties.nnz)
+        parent, ties = _merge(ties, np.bincount(label))
+        label, bounds, merging = parent[label], np.bincount(parent, bounds), parent.max() + 1 < len(parent)
+        solved, sizes = (np.bincount(parent) == 1) & (np.bincount(parent, solved) == 1), np.bincount(label)
+        members = np.split(links[np.argsort(label, kind="stable")], np.cumsum(sizes)[:-1])
+        waiting = np.flatnonzero(~solved & (sizes >= _SMALLEST_SOLVED * merging))
+        waiting = waiting[np.argsort(sizes[waiting], kind="stable")]  # What the small ones save goes to the large.
+        for done, region in enumerate(waiting):
+            if budget.exhausted:
+                break
+            share, part = budget.part(1 / (len(waiting) - done)), table.among(members[region])
+            tree = Tree(part, search(part, share), tol)
+            tree.run(share)
+            budget.spend(_SECONDS_PER_REGION)
+            bounds[region], solved[region] = min(bounds[region], tree.bound), tree.finished
+            joined[members[region]] = tree.best
+    if table.allows(joined) and table.value(joined) > table.value(schedule):
+        schedule = joined
+    return schedule, min(ceiling, float(bounds.sum())) * (1 + ROUNDING)
+
+
+def _knapsack_bound(solo: np.ndarray, cellular: np.ndarray) -> float:
+    """The most that links could earn without interference, and in fractions, within the most sought-after allowance."""
+    if not len(cellular):
+        return float(solo.sum())
+    shares = cellular[(cellular @ (solo > 0)).argmax()]
+    takers = np.flatnonzero((shares > 1e-100) & (solo > 0))
+    takers = takers[np.argsort(-solo[takers] / shares[takers])]
+    beyond = takers[np.cumsum(shares[takers]) > FULL]
+    price = solo[beyond[0]] / shares[beyond[0]] if len(beyond) else 0.0  # Any price gives a valid bound.
+    return float(price * FULL + np.maximum(solo - price * shares, 0).sum())
+
+
+def _ties(table: AnyTable, links: np.ndarray, schedule: np.ndarray, budget: Budget) -> Any:
+    """A sparse symmetric matrix of how much it matters that two of `links` hear each other, if the budget allows."""
+    if budget.exhausted or not len(links):
+        return None
+    from scipy.sparse import csr_array
+
+    count, heard, found = len(table.signal), table.heard(schedule), []
+    for first in range(0, len(links), _ROWS_PER_BLOCK):
+        if budget.exhausted:
+            return None
+        found.append(table.strongest(links[first : first + _ROWS_PER_BLOCK], _NEIGHBOURS))
+        budget.spend(_SECONDS_PER_ENTRY * _ROWS_PER_BLOCK * table.entries / count)
+    senders, ratios = (np.concatenate(parts) for parts in zip(*found, strict=True))
+    root = np.sqrt(table.weight * np.log1p(table.signal / heard))
+    strength = ratios / (ratios + heard[links, None]) * root[links, None] * root[senders]
+    starts = np.arange(0, senders.size + 1, senders.shape[1])
+    ties = csr_array((strength.ravel(), senders.ravel(), starts), (len(links), count))[:, links]
+    return ties + ties.T
+
+
+def _merge(ties: Any, sizes: np.ndarray) -> tuple[np.ndarray, Any]:
+    """Pair off regions, those with the strongest mean tie first: each region's new number, and the new ties."""
+    from scipy.sparse import csr_array, triu
+
+    pairs, count = triu(ties, 1, "coo"), len(sizes)
+    order = np.argsort(-pairs.data / (sizes[pairs.row] * sizes[pairs.col]), kind="stable")
+    order = order[((sizes[pairs.row] + sizes[pairs.col] <= _LARGEST_REGION) & (pairs.data > 0))[order]]
+    partner = list(range(count))
+    for a, b in zip(pairs.row[order].tolist(), pairs.col[order].tolist(), strict=True):
+        if partner[a] == a and partner[b] == b:
+            partner[a], partner[b] = b, a
+    parent = np.unique(np.minimum(partner, np.arange(count)), return_inverse=True)[1]
+    belongs = csr_array((np.ones(count), (np.arange(count), parent)))
+    return parent, belongs.T @ ties @ belongs

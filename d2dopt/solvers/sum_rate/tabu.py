@@ -1,0 +1,152 @@
+"""Tabu search on a few dozen links: switch the link that gains most or loses least, and leave it so for a while.
+
+Switching a link on ejects those that share a device with it. An overspent cellular allowance is allowed but fined,
+and the fine adapts so that the search keeps crossing the boundary. The best feasible schedule is kept.
+"""
+
+import numpy as np
+
+from d2dopt.compiled import inner_kernel, kernel, next_random
+from d2dopt.solvers.sum_rate.capacity import capacity
+
+_STAY_ON, _STAY_OFF = 6, 12  # The most moves for which a switched link is left alone.
+_KICKS, _KICK_PERIOD = 5, 24  # While no record is set, so many moves in so many are random.
+_FINE_STEP = 1.25
+
+
+@kernel
+def tabu_search(
+    signal: np.ndarray,
+    cross: np.ndarray,
+    weight: np.ndarray,
+    cellular: np.ndarray,
+    devices: np.ndarray,
+    floor: np.ndarray,
+    charge: np.ndarray,
+    room: np.ndarray,
+    best: np.ndarray,
+    movable: int,
+    moves: int,
+    seed: int,
+) -> int:
+    """Improve the feasible schedule `best` in place, and count the rates computed.
+
+    Only the first `movable` links may change, and none of them may share a device with a later one. The rest of the
+    network shows as `floor`, each receiver's noise, as `charge`, the cost of each link that is on, and as `room`,
+    what is left of each allowance. `cross` is overwritten.
+    """
+    count, users = len(signal), len(room)
+    vectors, load = np.empty((5, count)), np.empty(users)
+    on, noise, sign, gain, score = vectors[0], vectors[1], vectors[2, :movable], vectors[3, :movable], vectors[4]
+    by_sender, rivals = np.empty((count, count)), np.empty((movable, movable + 1), np.int64)
+    free_at = np.empty(count, np.int64)
+    shared = _prepare(cross, devices, by_sender, rivals)
+    fine = 0.0
+    for i in range(count):
+        on[i], free_at[i], fine = best[i], 0, max(fine, weight[i] * capacity(signal[i], floor[i]))
+    random, record, work, improved, highest_fine = next_random(np.uint64(seed)), -np.inf, 0, 0, 1e3 * fine
+
+    for move in range(moves + 1):
+        _listen(by_sender, cellular, floor, room, on, noise, load)
+        value = _gains(signal, cross, weight, charge, on, noise, sign, gain)
+        excess = 0.0
+        for user in range(users):
+            excess += max(load[user], 0.0)
+        if value > record + 1e-12 * abs(value) and (excess == 0 or move == 0):
+            record, improved = value, move
+            for i in range(movable):
+                best[i] = on[i] > 0
+        fine = min(fine * _FINE_STEP, highest_fine) if excess else max(fine / _FINE_STEP, 1e-6 * highest_fine)
+        for j in range(movable):
+            score[j] = gain[j]
+            work += (movable if on[j] else 1) + users
+        for user in range(users):
+            for j in range(movable):
+                score[j] -= fine * (max(load[user] + sign[j] * cellular[user, j], 0.0) - max(load[user], 0.0))
+        for j in range(movable if shared else 0):
+            for place in range(1, 1 + rivals[j, 0] * (on[j] == 0)):
+                score[j] += on[rivals[j, place]] * gain[rivals[j, place]]
+
+        # A forbidden move is still taken if it sets a record.
+        pick, highest, enough = -1, -np.inf, record * (1 + 1e-9) - value + fine * excess
+        for j in range(movable):
+            if score[j] > highest and (free_at[j] <= move or score[j] > enough):
+                pick, highest = j, score[j]
+        random = next_random(random)
+        draw = np.int64(random >> np.uint64(33))
+        if pick < 0 or (move - improved) % _KICK_PERIOD >= _KICK_PERIOD - _KICKS:
+            pick = draw % movable
+        on[pick], free_at[pick] = 1 - on[pick], move + 2 + (draw >> 12) % (_STAY_ON if on[pick] else _STAY_OFF)
+        for place in range(1, 1 + rivals[pick, 0] * (on[pick] > 0)):
+            if on[rivals[pick, place]]:
+                on[rivals[pick, place]], free_at[rivals[pick, place]] = 0.0, free_at[pick]
+    return work
+
+
+@inner_kernel
+def _prepare(cross: np.ndarray, devices: np.ndarray, by_sender: np.ndarray, rivals: np.ndarray) -> bool:
+    """Transpose `cross`, and list each movable link's rivals for a device after their number. True if there are any."""
+    shared = False
+    for j in range(len(cross)):
+        for i in range(len(cross)):
+            by_sender[j, i] = cross[i, j]
+    for j in range(len(rivals)):
+        found, sender, receiver = 0, devices[j, 0], devices[j, 1]
+        for i in range(len(rivals)):
+            a, b = devices[i, 0], devices[i, 1]
+            if (i != j) & ((a == sender) | (a == receiver) | (b == sender) | (b == receiver)):
+                found, shared = found + 1, True
+                rivals[j, found] = i
+                cross[i, j] = by_sender[j, i] = 0.0  # They never send together.
+        rivals[j, 0] = found
+    return shared
+
+
+@inner_kernel
+def _listen(
+    by_sender: np.ndarray,
+    cellular: np.ndarray,
+    floor: np.ndarray,
+    room: np.ndarray,
+    on: np.ndarray,
+    noise: np.ndarray,
+    load: np.ndarray,
+) -> None:
+    """Sum the noise and each allowance's overdraft afresh: subtracting a loud sender would lose the quiet ones."""
+    for i in range(len(on)):
+        noise[i] = floor[i]
+    for user in range(len(load)):
+        load[user] = -room[user]
+    for j in range(len(on)):
+        if on[j]:
+            for i in range(len(on)):
+                noise[i] += by_sender[j, i]
+            for user in range(len(load)):
+                load[user] += cellular[user, j]
+
+
+@inner_kernel
+def _gains(
+    signal: np.ndarray,
+    cross: np.ndarray,
+    weight: np.ndarray,
+    charge: np.ndarray,
+    on: np.ndarray,
+    noise: np.ndarray,
+    sign: np.ndarray,
+    gain: np.ndarray,
+) -> float:
+    """The schedule's value, and in `gain` what switching each movable link would add to it."""
+    rates, charges = 0.0, 0.0
+    for j in range(len(gain)):
+        sign[j] = 1 - 2 * on[j]
+        gain[j] = sign[j] * (weight[j] * capacity(signal[j], noise[j]) - charge[j])
+    for i in range(len(on)):
+        if on[i]:
+            own, heard, worth, row = signal[i], noise[i], weight[i], cross[i]
+            rates, charges = rates + worth * capacity(own, heard), charges + charge[i]
+            for j in range(len(gain)):
+                gain[j] += worth * capacity(own, max(heard + sign[j] * row[j], 1.0))
+    for j in range(len(gain)):
+        gain[j] -= rates
+    return rates - charges
