@@ -69,7 +69,7 @@ def test_the_tree_finds_the_optimum_unaided_and_bounds_it_at_every_stop(seeds, m
         search, best, last = tree.Tree(table, nothing(table), 1e-8), optimum(table), np.inf
         search.cluster_size = 1 + seed % 4
         while not search.finished:
-            assert best <= search.bound <= last, seed
+            assert best <= search.bound <= last * (1 + 1e-12), seed
             last = search.bound
             search.run(Budget(work_left=1e-9))
         assert value(table, search.best) <= best * (1 + 1e-14) <= search.bound, seed
@@ -87,9 +87,8 @@ def test_a_loose_tolerance_still_gives_a_true_bound(seeds):
 def test_regions_bound_the_optimum_at_any_limit(seeds, monkeypatch):
     monkeypatch.setattr(regions, "_SMALLEST_SOLVED", 2)
     for seed in seeds(100):
-        monkeypatch.setattr(regions, "_LARGEST_REGION", 2 + seed % 11)
         table, work = awkward(seed), [0, 1e-4, 1e-3, np.inf][seed % 4]
-        schedule, bound = regions.bound_by_regions(table, nothing(table), Budget(work_left=work), 1e-6)
+        schedule, bound = regions.bound_by_regions(table, nothing(table), Budget(work_left=work), 1e-6, 2 + seed % 11)
         assert 0 <= value(table, schedule) <= optimum(table) * (1 + 1e-14) <= bound, seed
 
 

@@ -37,21 +37,28 @@ def fplinq(table: AnyTable, budget: Budget, steps: int = 100) -> np.ndarray:
     return prune(table, x > 0.25)
 
 
-def flashlinq(table: AnyTable, budget: Budget, seed: int = 0, threshold_db: float = 9.0) -> np.ndarray:
+def flashlinq(table: AnyTable, budget: Budget, seed: int = 0, threshold_db: float = 3.0) -> np.ndarray:
     """FlashLinQ (Wu and others, 2013): links yield to those of higher priority by signal-to-interference ratios.
 
     Links take turns by falling weight, and in random order where weights are equal. A link is admitted if its SIR
     against all admitted senders together reaches `threshold_db`, and if each admitted link's SIR against this sender
     alone does too. A link that has yielded makes no other yield.
+
+    The SIR is taken after the gap. The usual threshold of 9 dB is 3 dB after the gap of 6 dB in Cui's setting, and
+    that was also the best, in steps of 3 dB, on 100 layouts of 50 links there.
     """
     return _in_turn(table, _priorities(table, seed), budget, _admit_by_sir, 10 ** (threshold_db / 10))
 
 
-def itlinq(table: AnyTable, budget: Budget, seed: int = 0, eta: float = 0.7, margin_db: float = 25.0) -> np.ndarray:
+def itlinq(table: AnyTable, budget: Budget, seed: int = 0, eta: float = 0.7, margin_db: float = 12.0) -> np.ndarray:
     """ITLinQ (Naderializadeh and Avestimehr, 2014): admit links while interference may be treated as noise.
 
     Links take turns as in `flashlinq`. A link is admitted if every INR that it causes at an admitted link, or suffers
     from one, is at most ``M SNR^eta``, where SNR is its own and ``M`` is `margin_db`.
+
+    The SNR is taken after the gap. `eta` is the usual 0.7. The usual ``M`` of 25 dB reaches 65% of the optimum on 100
+    layouts of 50 links in Cui's setting, and the default, tuned on those, 80%. It depends on the noise level, so tune
+    it again for another setting.
     """
     return _in_turn(table, _priorities(table, seed), budget, _admit_by_inr, eta, 10 ** (margin_db / 10))
 
@@ -59,8 +66,8 @@ def itlinq(table: AnyTable, budget: Budget, seed: int = 0, eta: float = 0.7, mar
 def greedy(table: AnyTable, budget: Budget) -> np.ndarray:
     """The greedy scheduler of Cui, Shen and Yu (2019): one pass that admits each link that raises the objective.
 
-    They go from the shortest link to the longest. Here the order is by falling weighted rate without interference,
-    which is the same order in their setting, and also covers weights and measured gains.
+    The order is by falling weighted rate without interference, as in the authors' code. With equal weights and
+    powers, that is from the shortest link to the longest.
     """
     return _in_turn(table, np.argsort(-table.solo_values(), kind="stable"), budget, _admit_by_gain)
 

@@ -15,14 +15,16 @@ from d2dopt.solvers.sum_rate.table import FULL
 from d2dopt.solvers.sum_rate.tree import ROUNDING, Tree
 
 _NEIGHBOURS, _ROWS_PER_BLOCK = 16, 128
-_SMALLEST_SOLVED, _LARGEST_REGION = 9, 400
+_SMALLEST_SOLVED = 9
 _SECONDS_PER_REGION, _SECONDS_PER_ENTRY, _SECONDS_PER_TIE = 3e-4, 1e-8, 4e-7
 
 
-def bound_by_regions(table: AnyTable, schedule: np.ndarray, budget: Budget, tol: float) -> tuple[np.ndarray, float]:
+def bound_by_regions(
+    table: AnyTable, schedule: np.ndarray, budget: Budget, tol: float, largest: int
+) -> tuple[np.ndarray, float]:
     """The better of the feasible `schedule` and the regions' own answers together, and a bound on any schedule.
 
-    With no budget at all, the bound is that of links that hear no interference.
+    No region has more than `largest` links. With no budget at all, the bound is that of links that hear no interference.
     """
     solo = table.solo_values()
     ceiling = _knapsack_bound(solo, table.cellular)
@@ -34,7 +36,7 @@ def bound_by_regions(table: AnyTable, schedule: np.ndarray, budget: Budget, tol:
     joined[links], solved, merging = True, np.ones(len(links), bool), True
     while merging and not budget.exhausted:
         budget.spend(_SECONDS_PER_TIE * ties.nnz)
-        parent, ties = _merge(ties, np.bincount(label))
+        parent, ties = _merge(ties, np.bincount(label), largest)
         label, bounds, merging = parent[label], np.bincount(parent, bounds), parent.max() + 1 < len(parent)
         solved, sizes = (np.bincount(parent) == 1) & (np.bincount(parent, solved) == 1), np.bincount(label)
         members = np.split(links[np.argsort(label, kind="stable")], np.cumsum(sizes)[:-1])
@@ -86,13 +88,13 @@ def _ties(table: AnyTable, links: np.ndarray, schedule: np.ndarray, budget: Budg
     return ties + ties.T
 
 
-def _merge(ties: Any, sizes: np.ndarray) -> tuple[np.ndarray, Any]:
+def _merge(ties: Any, sizes: np.ndarray, largest: int) -> tuple[np.ndarray, Any]:
     """Pair off regions, those with the strongest mean tie first: each region's new number, and the new ties."""
     from scipy.sparse import csr_array, triu
 
     pairs, count = triu(ties, 1, "coo"), len(sizes)
     order = np.argsort(-pairs.data / (sizes[pairs.row] * sizes[pairs.col]), kind="stable")
-    order = order[((sizes[pairs.row] + sizes[pairs.col] <= _LARGEST_REGION) & (pairs.data > 0))[order]]
+    order = order[((sizes[pairs.row] + sizes[pairs.col] <= largest) & (pairs.data > 0))[order]]
     partner = list(range(count))
     for a, b in zip(pairs.row[order].tolist(), pairs.col[order].tolist(), strict=True):
         if partner[a] == a and partner[b] == b:

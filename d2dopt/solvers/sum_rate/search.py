@@ -41,7 +41,7 @@ def search(
 def _search_whole(table: Table, budget: Budget, seed: int, best: np.ndarray, effort: int) -> np.ndarray:
     count, users = len(best), len(table.cellular)
     surroundings = np.ones(count), np.zeros(count), np.full(users, FULL)
-    moves, seed = effort * max(_MOVES_PER_LINK * count, 100) if count else 0, seed % 2**31
+    moves, seed = effort * max(_MOVES_PER_LINK * count, min(count * count, 300)) if count else 0, seed % 2**31
     while moves:
         now = min(moves, max(count, int(_RATES_PER_SLICE / (count * (count / 3 + users)))))
         arrays = table.signal, table.cross.copy(), table.weight, table.cellular, table.devices

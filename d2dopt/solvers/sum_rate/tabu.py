@@ -10,7 +10,7 @@ from d2dopt.compiled import inner_kernel, kernel, next_random
 from d2dopt.solvers.sum_rate.capacity import capacity
 
 _STAY_ON, _STAY_OFF = 6, 12  # The most moves for which a switched link is left alone.
-_KICKS, _KICK_PERIOD = 5, 24  # While no record is set, so many moves in so many are random.
+_MOST_KICKS, _PATIENCE = 5, 5  # While no record is set, one move in five is random, in bursts that fit the schedule.
 _FINE_STEP = 1.25
 
 
@@ -44,7 +44,8 @@ def tabu_search(
     fine = 0.0
     for i in range(count):
         on[i], free_at[i], fine = best[i], 0, max(fine, weight[i] * capacity(signal[i], floor[i]))
-    random, record, work, improved, highest_fine = next_random(np.uint64(seed)), -np.inf, 0, 0, 1e3 * fine
+    random, highest_fine = next_random(np.uint64(seed)), 1e3 * fine
+    record, work, stale, kicks = -np.inf, 0, 0, 0
 
     for move in range(moves + 1):
         _listen(by_sender, cellular, floor, room, on, noise, load)
@@ -53,12 +54,13 @@ def tabu_search(
         for user in range(users):
             excess += max(load[user], 0.0)
         if value > record + 1e-12 * abs(value) and (excess == 0 or move == 0):
-            record, improved = value, move
+            record, stale = value, 0
             for i in range(movable):
                 best[i] = on[i] > 0
         fine = min(fine * _FINE_STEP, highest_fine) if excess else max(fine / _FINE_STEP, 1e-6 * highest_fine)
+        sending = 0
         for j in range(movable):
-            score[j] = gain[j]
+            score[j], sending = gain[j], sending + (on[j] > 0)
             work += (movable if on[j] else 1) + users
         for user in range(users):
             for j in range(movable):
@@ -74,9 +76,14 @@ def tabu_search(
                 pick, highest = j, score[j]
         random = next_random(random)
         draw = np.int64(random >> np.uint64(33))
-        if pick < 0 or (move - improved) % _KICK_PERIOD >= _KICK_PERIOD - _KICKS:
-            pick = draw % movable
-        on[pick], free_at[pick] = 1 - on[pick], move + 2 + (draw >> 12) % (_STAY_ON if on[pick] else _STAY_OFF)
+        stay, stale = (draw >> 12) % (_STAY_OFF if on[pick] else _STAY_ON), stale + 1
+        burst = min(1 + sending // 3, _MOST_KICKS)
+        if stale > _PATIENCE * burst:
+            stale, kicks = 0, burst
+        if pick < 0 or kicks:
+            pick, stay = draw % movable, _STAY_ON
+            kicks -= kicks > 0
+        on[pick], free_at[pick] = 1 - on[pick], move + 2 + stay
         for place in range(1, 1 + rivals[pick, 0] * (on[pick] > 0)):
             if on[rivals[pick, place]]:
                 on[rivals[pick, place]], free_at[rivals[pick, place]] = 0.0, free_at[pick]

@@ -1,6 +1,7 @@
 """Branch and bound over on and off. The node with the highest bound goes first, so the bound falls all the time."""
 
 import heapq
+import math
 from itertools import count
 
 import numpy as np
@@ -28,7 +29,7 @@ class Tree:
         self._unit = float(table.weight.max(initial=0)) or 1.0  # The kernel sees weights up to 1.
         self._arrays = table.signal, _by_sender(table), table.weight / self._unit, table.cellular
         self._slack, self._closed = 1 + max(tol - 3 * ROUNDING, ROUNDING / 10), 0.0
-        self._numbers, links = count(0, -1), len(start)
+        self._offered, self._numbers, links = math.inf, count(0, -1), len(start)
         self.cluster_size = 12 if links <= 60 else 16  # Larger clusters cost more, and pay in larger trees.
         state = np.where(table.useful(), FREE, OFF).astype(np.int8)
         root = Node(state, np.zeros(links, np.float32), np.zeros(len(table.cellular)))
@@ -37,15 +38,16 @@ class Tree:
 
     @property
     def finished(self) -> bool:
-        return not (self._open or self._dive)
+        return not (self._open or self._dive) or self._offered <= self.value * (self._slack + 2.5 * ROUNDING)
 
     @property
     def bound(self) -> float:
         waiting = (-entry[0] for entry in self._open[:1] + self._dive)
-        return max(self.value, self._closed, *waiting) * (1 + ROUNDING)
+        return min(self._offered, max(self.value, self._closed, *waiting) * (1 + ROUNDING))
 
-    def offer(self, schedule: np.ndarray) -> None:
-        """Keep this feasible schedule if it is the best so far."""
+    def offer(self, schedule: np.ndarray, bound: float = math.inf) -> None:
+        """Keep this feasible schedule, and this proved bound, if they are the best so far."""
+        self._offered = min(self._offered, bound)
         if (value := self.table.value(schedule)) > self.value:
             self.best, self.value = schedule, value
 
