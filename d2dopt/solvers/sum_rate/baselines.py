@@ -60,7 +60,7 @@ def itlinq(table: AnyTable, budget: Budget, seed: int = 0, eta: float = 0.7, mar
     layouts of 50 links in Cui's setting, and the default, tuned on those, 80%. It depends on the noise level, so tune
     it again for another setting.
     """
-    return _in_turn(table, _priorities(table, seed), budget, _admit_by_inr, eta, 10 ** (margin_db / 10))
+    return _in_turn(table, _priorities(table, seed), budget, _admit_by_inr, float(eta), 10 ** (margin_db / 10))
 
 
 def greedy(table: AnyTable, budget: Budget) -> np.ndarray:

@@ -88,7 +88,7 @@ def solve_cluster(
         if net[depth, a] > 0:
             reach[depth] -= net[depth, a]
             grown, visited = subset | 1 << a, visited + 1
-            value, more = _add(own, weight, cost, heard[depth], inner[a], grown, a, heard[depth + 1], net[depth + 1])
+            value, more = _add(own, weight, cost, heard[depth], inner[a], grown, heard[depth + 1], net[depth + 1])
             if value > best:
                 best, best_set = value, grown
             if value + more > best and more > 0:
@@ -108,15 +108,14 @@ def _add(
     heard: np.ndarray,
     added: np.ndarray,
     subset: int,
-    last: int,
     new_heard: np.ndarray,
     net: np.ndarray,
 ) -> tuple[float, float]:
-    """The value of `subset` once link `last` has joined it, and the most that later links could add."""
+    """The value of `subset` once its last link has joined it, and the most that later links could add."""
     value, more = 0.0, 0.0
     for b in range(len(own)):
         new_heard[b] = noise = heard[b] + added[b]
         net[b] = earned = weight[b] * capacity(own[b], noise) - cost[b]
         value += earned if subset >> b & 1 else 0.0
-        more += earned if (b > last) & (earned > 0) else 0.0
+        more += earned if (subset >> b == 0) & (earned > 0) else 0.0
     return value, more

@@ -28,8 +28,8 @@ def prove(table: AnyTable, budget: Budget, seed: int = 0, start: np.ndarray | No
     """
     useful = table.useful()
     if np.count_nonzero(useful) > _TREE_LINKS:
-        schedule = search(table, budget.part(0.6), seed, start)
-        schedule = search(table, budget.part(0.25), seed + 1, schedule, effort=10)
+        schedule = search(table, budget.part(0.5), seed, start)
+        schedule = search(table, budget.part(0.1), seed + 1, schedule, effort=5)
         return Proof(*bound_by_regions(table, schedule, budget, tol, _LARGEST_REGION))
 
     part = table.among(np.flatnonzero(useful))

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from d2dopt.compiled import kernel
 from d2dopt.solvers.options import Budget
 from d2dopt.solvers.sum_rate.large_table import AnyTable
 from d2dopt.solvers.sum_rate.search import search
@@ -16,7 +17,7 @@ from d2dopt.solvers.sum_rate.tree import ROUNDING, Tree
 
 _NEIGHBOURS, _ROWS_PER_BLOCK = 16, 128
 _SMALLEST_SOLVED = 9
-_SECONDS_PER_REGION, _SECONDS_PER_ENTRY, _SECONDS_PER_TIE = 3e-4, 1e-8, 4e-7
+_SECONDS_PER_REGION, _SECONDS_PER_ENTRY, _SECONDS_PER_TIE = 3e-4, 1e-8, 1e-7
 
 
 def bound_by_regions(
@@ -46,7 +47,7 @@ def bound_by_regions(
             if budget.exhausted:
                 break
             share, part = budget.part(1 / (len(waiting) - done)), table.among(members[region])
-            tree = Tree(part, search(part, share), tol)
+            tree = Tree(part, search(part, share, start=schedule[members[region]]), tol)
             tree.run(share)
             budget.spend(_SECONDS_PER_REGION)
             bounds[region], solved[region] = min(bounds[region], tree.bound), tree.finished
@@ -93,12 +94,17 @@ def _merge(ties: Any, sizes: np.ndarray, largest: int) -> tuple[np.ndarray, Any]
     from scipy.sparse import csr_array, triu
 
     pairs, count = triu(ties, 1, "coo"), len(sizes)
-    order = np.argsort(-pairs.data / (sizes[pairs.row] * sizes[pairs.col]), kind="stable")
+    order = np.argsort(-pairs.data / (sizes[pairs.row] * sizes[pairs.col]))
     order = order[((sizes[pairs.row] + sizes[pairs.col] <= largest) & (pairs.data > 0))[order]]
-    partner = list(range(count))
-    for a, b in zip(pairs.row[order].tolist(), pairs.col[order].tolist(), strict=True):
-        if partner[a] == a and partner[b] == b:
-            partner[a], partner[b] = b, a
+    _pair_off(pairs.row[order].astype(np.int64), pairs.col[order].astype(np.int64), partner := np.arange(count))
     parent = np.unique(np.minimum(partner, np.arange(count)), return_inverse=True)[1]
     belongs = csr_array((np.ones(count), (np.arange(count), parent)))
     return parent, belongs.T @ ties @ belongs
+
+
+@kernel
+def _pair_off(first: np.ndarray, second: np.ndarray, partner: np.ndarray) -> None:
+    for place in range(len(first)):
+        a, b = first[place], second[place]
+        if partner[a] == a and partner[b] == b:
+            partner[a], partner[b] = b, a

@@ -26,6 +26,7 @@ def search(
     """A good feasible boolean schedule, at least as good as the feasible `start`.
 
     It stops after a number of moves that is proportional to `effort` and to the links, or when the budget runs out.
+    A `LargeTable` compares schedules by its approximate values.
     """
     count = len(table.signal)
     if count <= _WHOLE_LINKS:
