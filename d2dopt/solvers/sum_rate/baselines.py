@@ -14,9 +14,10 @@ from d2dopt.solvers.options import Budget
 from d2dopt.solvers.sum_rate.capacity import capacity
 from d2dopt.solvers.sum_rate.large_table import AnyTable
 from d2dopt.solvers.sum_rate.prune import prune
+from d2dopt.solvers.sum_rate.table import Table
 
 _CANDIDATES_PER_BLOCK = 64
-_SECONDS_PER_PRODUCT, _SECONDS_PER_GAIN = 5e-10, 1e-8
+_SECONDS_PER_PRODUCT, _SECONDS_PER_GAIN, _WORK_PER_SLICE = 5e-10, 1e-8, 0.002
 
 
 def fplinq(table: AnyTable, budget: Budget, steps: int = 100) -> np.ndarray:
@@ -27,13 +28,17 @@ def fplinq(table: AnyTable, budget: Budget, steps: int = 100) -> np.ndarray:
     from far senders is approximate.
     """
     x, stake = table.useful().astype(float), np.empty(len(table.signal))
-    for _ in range(steps):
-        if budget.exhausted:
-            break
-        heard = table.heard(x)
-        _quadratic_transform(table.signal, table.weight, x, heard, stake)
-        _best_powers(table.signal, table.weight, x, heard, stake, table.harm(stake))
-        budget.spend(1e-5 + 2 * _SECONDS_PER_PRODUCT * table.entries)
+    step_work = 1e-6 + 2 * _SECONDS_PER_PRODUCT * table.entries
+    while steps > 0 and not budget.exhausted:
+        if isinstance(table, Table) and step_work < _WORK_PER_SLICE / 20:  # Python's overhead would dominate.
+            now = min(steps, int(_WORK_PER_SLICE / step_work))
+            _iterate(table.signal, table.cross, table.weight, x, stake, now)
+        else:
+            now, heard = 1, table.heard(x)
+            _quadratic_transform(table.signal, table.weight, x, heard, stake)
+            _best_powers(table.signal, table.weight, x, heard, stake, table.harm(stake))
+        steps -= now
+        budget.spend(now * step_work)
     return prune(table, x > 0.25)
 
 
@@ -150,6 +155,24 @@ def _admit_by_gain(
             on[link], noise[link] = True, suffered
             for k in range(link):
                 noise[k] += causes[row, k]
+
+
+@kernel
+def _iterate(
+    signal: np.ndarray, cross: np.ndarray, weight: np.ndarray, x: np.ndarray, stake: np.ndarray, steps: int
+) -> None:
+    heard, harm = np.empty(len(x)), np.empty(len(x))
+    for _ in range(steps):
+        for i in range(len(x)):
+            total = 1.0
+            for j in range(len(x)):
+                total += cross[i, j] * x[j]
+            heard[i], harm[i] = total, 0.0
+        _quadratic_transform(signal, weight, x, heard, stake)
+        for i in range(len(x)):
+            for j in range(len(x)):
+                harm[j] += stake[i] * cross[i, j]
+        _best_powers(signal, weight, x, heard, stake, harm)
 
 
 @kernel

@@ -25,7 +25,7 @@ def bound_by_regions(
 ) -> tuple[np.ndarray, float]:
     """The better of the feasible `schedule` and the regions' own answers together, and a bound on any schedule.
 
-    No region has more than `largest` links. With no budget at all, the bound is that of links that hear no interference.
+    No region has more than `largest` links. With no budget, the bound is that of links that hear no interference.
     """
     solo = table.solo_values()
     ceiling = _knapsack_bound(solo, table.cellular)
