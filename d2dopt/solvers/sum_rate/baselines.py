@@ -13,7 +13,7 @@ from d2dopt.compiled import kernel
 from d2dopt.solvers.options import Budget
 from d2dopt.solvers.sum_rate.capacity import capacity
 from d2dopt.solvers.sum_rate.large_table import AnyTable
-from d2dopt.solvers.sum_rate.prune import prune
+from d2dopt.solvers.sum_rate.prune import one_link_per_device, prune
 from d2dopt.solvers.sum_rate.table import Table
 
 _CANDIDATES_PER_BLOCK = 64
@@ -26,8 +26,12 @@ def fplinq(table: AnyTable, budget: Budget, steps: int = 100) -> np.ndarray:
     It starts from full power, takes `steps` closed-form updates of the weighted problem, and switches on the links
     whose amplitude is over one half, that is, whose power is over one quarter. On a `LargeTable`, the interference
     from far senders is approximate.
+
+    Links that share a device would drive each other's powers under the rounding threshold, so each device first goes
+    to the link with the highest weighted rate without interference.
     """
-    x, stake = table.useful().astype(float), np.empty(len(table.signal))
+    x = one_link_per_device(table.devices, table.useful(), table.solo_values()).astype(float)
+    stake = np.empty(len(x))
     step_work = 1e-6 + 2 * _SECONDS_PER_PRODUCT * table.entries
     while steps > 0 and not budget.exhausted:
         if isinstance(table, Table) and step_work < _WORK_PER_SLICE / 20:  # Python's overhead would dominate.

@@ -16,14 +16,8 @@ def prune(table: Links, x: np.ndarray) -> np.ndarray:
     if table.allows(x):
         return x
     x[table.cellular.max(axis=0, initial=0) * x > FULL] = 0
-    worth, busy = table.weight * table.rates(x), set[int]()
-    on = np.flatnonzero(x)
-    on = on[np.argsort(-worth[on], kind="stable")]
-    for link, ends in zip(on.tolist(), table.devices[on].tolist(), strict=True):
-        if busy.isdisjoint(ends):
-            busy.update(ends)
-        else:
-            x[link] = 0
+    worth = table.weight * table.rates(x)
+    x *= one_link_per_device(table.devices, x > 0, worth)
     for user in np.argsort(-(table.cellular @ x)):
         shares = table.cellular[user] * x
         if shares.sum() > (FULL + 1) / 2:  # Halfway, so that no other order of summing can pass the limit.
@@ -31,3 +25,15 @@ def prune(table: Links, x: np.ndarray) -> np.ndarray:
             takers = takers[np.argsort(shares[takers] / (worth[takers] + 1e-200), kind="stable")]
             x[takers[np.cumsum(shares[takers]) > (FULL + 1) / 2]] = 0
     return x
+
+
+def one_link_per_device(devices: np.ndarray, wanted: np.ndarray, worth: np.ndarray) -> np.ndarray:
+    """Marks the `wanted` links that find both devices free when they take them in order of falling `worth`."""
+    kept, links, busy = wanted.copy(), np.flatnonzero(wanted), set[int]()
+    links = links[np.argsort(-worth[links], kind="stable")]
+    for link, ends in zip(links.tolist(), devices[links].tolist(), strict=True):
+        if busy.isdisjoint(ends):
+            busy.update(ends)
+        else:
+            kept[link] = False
+    return kept

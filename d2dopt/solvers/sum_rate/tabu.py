@@ -75,7 +75,7 @@ def tabu_search(
             if score[j] > highest and (free_at[j] <= move or score[j] > enough):
                 pick, highest = j, score[j]
         random = next_random(random)
-        draw = np.int64(random >> np.uint64(33))
+        draw = int(np.int64(random >> np.uint64(33)))
         stay, stale = (draw >> 12) % (_STAY_OFF if on[pick] else _STAY_ON), stale + 1
         burst = min(1 + sending // 3, _MOST_KICKS)
         if stale > _PATIENCE * burst:
