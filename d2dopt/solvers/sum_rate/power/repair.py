@@ -1,0 +1,43 @@
+"""Turning any shares of full power into feasible ones."""
+
+import numpy as np
+
+from d2dopt.compiled import kernel
+from d2dopt.solvers.sum_rate.table import Table
+
+_FULL = 1 - 1e-12  # So that an allowance still holds when its load is summed in another order.
+
+
+def repair(table: Table, shares: np.ndarray) -> np.ndarray:
+    """Feasible shares, none above those given. Feasible shares come back unchanged. They may not hold NaN.
+
+    Shares are clipped to [0, 1]. Of links that share a device, those with the highest weighted rate alone at their
+    power stay on. Then, for each overloaded cellular user from the worst down, all the senders that it hears are
+    turned down by one factor. A common factor costs little rate where interference outweighs noise.
+    """
+    x = exclusive(table, np.clip(np.asarray(shares, float), 0, 1))
+    load = table.cellular @ x
+    for user in np.argsort(load)[::-1][: np.count_nonzero(load > 1)]:
+        heard = table.cellular[user]
+        if (still := heard @ x) > _FULL:
+            x[heard > 0] *= _FULL / still
+    return x
+
+
+def exclusive(table: Table, shares: np.ndarray) -> np.ndarray:
+    """A copy of the shares in which no device is in two links that send."""
+    x = shares.copy()
+    if np.bincount(table.devices[x > 0].ravel()).max(initial=0) > 1:
+        _free_devices(table.devices, np.argsort(-table.weight * np.log1p(table.signal * x), kind="stable"), x)
+    return x
+
+
+@kernel
+def _free_devices(devices: np.ndarray, order: np.ndarray, x: np.ndarray) -> None:
+    taken = np.zeros(devices.max() + 1, np.bool_)
+    for link in order:
+        sender, receiver = devices[link, 0], devices[link, 1]
+        if taken[sender] or taken[receiver]:
+            x[link] = 0.0
+        elif x[link] > 0:
+            taken[sender] = taken[receiver] = True

@@ -1,0 +1,84 @@
+"""The WMMSE baseline of Shi, Razaviyayn, Luo and He (2011), for links with one antenna at each end."""
+
+import numpy as np
+
+from d2dopt.compiled import kernel
+from d2dopt.solvers.options import Budget
+from d2dopt.solvers.sum_rate.power.ascent import SMALL, work_of_step
+from d2dopt.solvers.sum_rate.power.repair import exclusive, repair
+from d2dopt.solvers.sum_rate.table import Table
+
+STEPS = 100
+_STEPS_PER_CALL = 100
+
+
+def wmmse(table: Table, budget: Budget, steps: int = STEPS) -> np.ndarray:
+    """Shares of full power after `steps` rounds of weighted minimum mean squared error, or as many as fit the budget.
+
+    Each round updates every receiver ``u``, then every error weight ``w``, then every amplitude ``v = sqrt(x)``::
+
+        u[i] = h[i] v[i] / (1 + h[i]^2 v[i]^2 + sum_j cross[i, j] v[j]^2)
+        w[i] = 1 / (1 - u[i] h[i] v[i])
+        v[j] = min(1, a[j] w[j] u[j] h[j] / (a[j] w[j] u[j]^2 h[j]^2 + sum_i a[i] w[i] u[i]^2 cross[i, j]))
+
+    Here ``a`` is the link's weight, and ``h^2`` is its SNR divided by the SNR gap. With one antenna, the paper's
+    search for the multiplier of the power limit comes down to the ``min``. No round lowers the weighted sum rate.
+    FPLinQ's powers, before they are rounded to on or off, are the same numbers.
+
+    The paper starts from any powers and stops when the sum rate settles. This starts from full power and does a fixed
+    number of rounds, 100 by default. At high SNR the rounds gain little each but go on gaining, so that a threshold
+    on the gain would decide the result. Powers fade but never reach zero, so links left with under 1e-15 of the sum
+    rate are switched off at the end.
+
+    The paper knows no shared devices and no cellular users. Of links that share a device, only those that are best
+    alone take part. The final powers are turned down until the cellular users are protected: see `repair`.
+    """
+    x = exclusive(table, np.ones(len(table.signal)))
+    while steps > 0 and not budget.exhausted:
+        now = min(steps, _STEPS_PER_CALL) if len(x) <= SMALL else 1
+        if len(x) <= SMALL:
+            _rounds(table, x, now)
+        else:
+            heard, loss = 1 + table.cross @ x, np.empty(len(x))
+            _losses(table.signal, table.weight, x, heard, loss)
+            _update(table.signal, table.weight, x, heard, loss, loss @ table.cross)
+        budget.spend(now * work_of_step(table))
+        steps -= now
+    x = repair(table, x)
+    worth = table.weight * table.rates(x)
+    return np.where(worth > 1e-15 * worth.sum(), x, 0.0)
+
+
+@kernel
+def _rounds(table: Table, x: np.ndarray, steps: int) -> None:
+    count = len(x)
+    heard, loss, cost = np.empty(count), np.empty(count), np.empty(count)
+    for _ in range(steps):
+        for i in range(count):
+            total = 1.0
+            for j in range(count):
+                total += table.cross[i, j] * x[j]
+            heard[i], cost[i] = total, 0.0
+        _losses(table.signal, table.weight, x, heard, loss)
+        for i in range(count):
+            for j in range(count):
+                cost[j] += loss[i] * table.cross[i, j]
+        _update(table.signal, table.weight, x, heard, loss, cost)
+
+
+@kernel
+def _losses(signal: np.ndarray, weight: np.ndarray, x: np.ndarray, heard: np.ndarray, loss: np.ndarray) -> None:
+    """``a w u^2``, written without the subtraction in ``w``, which loses all its digits at high SINR."""
+    for i in range(len(x)):
+        loss[i] = weight[i] * signal[i] * x[i] / (heard[i] * (heard[i] + signal[i] * x[i]))
+
+
+@kernel
+def _update(
+    signal: np.ndarray, weight: np.ndarray, x: np.ndarray, heard: np.ndarray, loss: np.ndarray, cost: np.ndarray
+) -> None:
+    for j in range(len(x)):
+        if x[j] > 0:
+            factor = weight[j] * signal[j] / heard[j] / (loss[j] * signal[j] + cost[j] + 1e-300)
+            share = min(1.0, x[j] * factor * factor)
+            x[j] = share if share > 1e-250 else 0.0  # Subnormal numbers are slow.
