@@ -12,7 +12,7 @@ import numpy as np
 
 from d2dopt.compiled import inner_kernel, kernel
 from d2dopt.solvers.options import Budget
-from d2dopt.solvers.sum_rate.power.repair import repair
+from d2dopt.solvers.sum_rate.power.repair import FULL, repair
 from d2dopt.solvers.sum_rate.table import Table
 
 SMALL = 128  # Up to this many links, a whole climb is over within a few milliseconds.
@@ -56,7 +56,7 @@ def ascend(table: Table, start: np.ndarray, steps: int, budget: Budget, heat: fl
             stage, spent = stage + 1 / steps, 1 - budget.left / allowed if allowed < np.inf else 0.0
             stage = spent if spent > stage + 0.05 else stage
     top = max(x.max(initial=0), (table.cellular @ x).max(initial=0))
-    return repair(table, x / top if 0 < top < 1 else x)  # Raising all powers together raises every rate.
+    return repair(table, x / top if 0 < top < 1 else x, FULL)  # Raising all powers together raises every rate.
 
 
 def work_of_step(table: Table) -> float:

@@ -13,7 +13,7 @@ from d2dopt.solvers.sum_rate.power.wmmse import wmmse
 from d2dopt.solvers.sum_rate.table import Table
 
 _HEAT = 5.0
-_GROUP_SIZE = 48
+_GROUP_SIZE = 32
 _FEW = 10
 
 

@@ -9,7 +9,7 @@ from d2dopt.compiled import inner_kernel, kernel
 from d2dopt.solvers.options import Budget
 from d2dopt.solvers.sum_rate.power.ascent import ascend
 from d2dopt.solvers.sum_rate.power.box import BOUND, SPLIT_LINK, SPLIT_POWER, Workspace, examine
-from d2dopt.solvers.sum_rate.power.repair import repair
+from d2dopt.solvers.sum_rate.power.repair import FULL, repair
 from d2dopt.solvers.sum_rate.table import Table
 
 MOST_BYTES = 256 * 2**20  # For the open boxes.
@@ -52,7 +52,7 @@ class Tree:
         """The best feasible shares of full power so far."""
         shares = np.zeros(len(self._whole.signal))
         shares[self._links] = self._space.best
-        return repair(self._whole, shares)
+        return repair(self._whole, shares, FULL)
 
     @property
     def bound(self) -> float:

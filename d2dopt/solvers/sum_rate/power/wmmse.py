@@ -5,7 +5,7 @@ import numpy as np
 from d2dopt.compiled import kernel
 from d2dopt.solvers.options import Budget
 from d2dopt.solvers.sum_rate.power.ascent import SMALL, work_of_step
-from d2dopt.solvers.sum_rate.power.repair import exclusive, repair
+from d2dopt.solvers.sum_rate.power.repair import FULL, exclusive, repair
 from d2dopt.solvers.sum_rate.table import Table
 
 STEPS = 100
@@ -44,7 +44,7 @@ def wmmse(table: Table, budget: Budget, steps: int = STEPS) -> np.ndarray:
             _update(table.signal, table.weight, x, heard, loss, loss @ table.cross)
         budget.spend(now * work_of_step(table))
         steps -= now
-    x = repair(table, x)
+    x = repair(table, x, FULL)
     worth = table.weight * table.rates(x)
     return np.where(worth > 1e-15 * worth.sum(), x, 0.0)
 
