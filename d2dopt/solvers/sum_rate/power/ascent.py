@@ -12,7 +12,8 @@ import numpy as np
 
 from d2dopt.compiled import inner_kernel, kernel
 from d2dopt.solvers.options import Budget
-from d2dopt.solvers.sum_rate.power.repair import FULL, repair
+from d2dopt.solvers.sum_rate.power.repair import SAFE_LOAD, repair
+from d2dopt.solvers.sum_rate.large_table import AnyTable
 from d2dopt.solvers.sum_rate.table import Table
 
 SMALL = 128  # Up to this many links, a whole climb is over within a few milliseconds.
@@ -22,53 +23,57 @@ _PRICE_STEPS = 3
 
 
 class Climb(NamedTuple):
-    """Room for the work of a climb."""
+    """A small table as kernels take it, and room for the work of a climb."""
 
+    signal: np.ndarray
+    cross: np.ndarray
+    weight: np.ndarray
+    cellular: np.ndarray
+    outside: np.ndarray  # What a unit of each link's power takes from links outside the table.
     slope: np.ndarray  # Of each link's weighted rate in its log SINR.
-    cost: np.ndarray  # What a unit of each link's power takes from the others.
+    cost: np.ndarray  # What a unit of each link's power takes from all others.
     prices: np.ndarray  # Of each cellular user's whole allowance.
-    outside: np.ndarray  # The part of `cost` that falls on links outside the table.
 
     @classmethod
     def of(cls, table: Table) -> "Climb":
-        slope, cost, outside = np.zeros((3, len(table.signal)))
-        return cls(slope, cost, np.zeros(len(table.cellular)), outside)
+        outside, slope, cost = np.zeros((3, len(table.signal)))
+        prices = np.zeros(len(table.cellular))
+        return cls(table.signal, table.cross, table.weight, table.cellular, outside, slope, cost, prices)
 
 
-def ascend(table: Table, start: np.ndarray, steps: int, budget: Budget, heat: float = 1.0) -> np.ndarray:
+def ascend(table: AnyTable, start: np.ndarray, steps: int, budget: Budget, heat: float = 1.0) -> np.ndarray:
     """Feasible shares after `steps` steps from `start`, in which no device may be shared.
 
     The `heat` falls to 1 on the way, and faster if the budget requires.
     """
-    x, work = start.copy(), Climb.of(table)
-    if len(x) <= SMALL:
-        climb(table, work, x, steps, heat)
+    x = start.copy()
+    if isinstance(table, Table) and len(x) <= SMALL:
+        climb(Climb.of(table), x, steps, heat)
         budget.spend(steps * work_of_step(table))
     else:
-        stage, allowed = 0.0, budget.left
+        stage, allowed, prices = 0.0, budget.left, np.zeros(len(table.cellular))
         while stage < 1 and not budget.exhausted:
-            heard = 1 + table.cross @ x
-            slopes(table.signal * x / heard, table.weight, heat ** (1 - stage), work.slope)
-            work.cost[:] = work.slope / heard @ table.cross
-            respond(table.cellular, work, x)
+            heard = table.heard(x)
+            slope = slopes(table.signal * x / heard, table.weight, heat ** (1 - stage))
+            respond(table.cellular, slope, table.harm(slope / heard), prices, x)
             budget.spend(work_of_step(table))
             # The clock has a say only once it is well ahead, so that runs within their limit repeat exactly.
             stage, spent = stage + 1 / steps, 1 - budget.left / allowed if allowed < np.inf else 0.0
             stage = spent if spent > stage + 0.05 else stage
     top = max(x.max(initial=0), (table.cellular @ x).max(initial=0))
-    return repair(table, x / top if 0 < top < 1 else x, FULL)  # Raising all powers together raises every rate.
+    return repair(table, x / top if 0 < top < 1 else x, SAFE_LOAD)  # Raising all powers together raises every rate.
 
 
-def work_of_step(table: Table) -> float:
+def work_of_step(table: AnyTable) -> float:
     """The work of finding what every receiver hears, and what every sender costs."""
     count = len(table.signal)
-    return 1e-9 * count * (10 + (0.2 if count <= SMALL else 0.6) * count + 8 * len(table.cellular))
+    return 1e-9 * (count * (10 + 8 * len(table.cellular)) + (0.3 if count <= SMALL else 0.8) * table.entries)
 
 
 @kernel
-def climb(table: Table, work: Climb, x: np.ndarray, steps: int, heat: float) -> None:
+def climb(work: Climb, x: np.ndarray, steps: int, heat: float) -> None:
     """Take `steps` steps in place, while `heat` falls to 1."""
-    count, cross, cost = len(x), table.cross, work.cost
+    count, cross, cost = len(x), work.cross, work.cost
     for step in range(steps):
         now = heat ** (1 - step / steps)
         for j in range(count):
@@ -78,11 +83,11 @@ def climb(table: Table, work: Climb, x: np.ndarray, steps: int, heat: float) -> 
                 heard = 1.0
                 for j in range(count):
                     heard += cross[i, j] * x[j]
-                work.slope[i] = table.weight[i] * _slope(table.signal[i] * x[i] / heard, now)
+                work.slope[i] = work.weight[i] * _slope(work.signal[i] * x[i] / heard, now)
                 loss = work.slope[i] / heard
                 for j in range(count):
                     cost[j] += loss * cross[i, j]
-        respond(table.cellular, work, x)
+        respond(work.cellular, work.slope, cost, work.prices, x)
 
 
 @inner_kernel
@@ -93,16 +98,18 @@ def _slope(sinr: float, heat: float) -> float:
 
 
 @kernel
-def slopes(sinr: np.ndarray, weight: np.ndarray, heat: float, slope: np.ndarray) -> None:
-    """Fill in `slope`, for callers that compute the interference themselves."""
+def slopes(sinr: np.ndarray, weight: np.ndarray, heat: float) -> np.ndarray:
+    """The weighted slopes, for callers that compute the interference themselves."""
+    slope = np.empty(len(sinr))
     for i in range(len(sinr)):
         slope[i] = weight[i] * _slope(sinr[i], heat)
+    return slope
 
 
 @kernel
-def respond(cellular: np.ndarray, work: Climb, x: np.ndarray) -> None:
-    """Move `x` to the peak for the slopes and costs in `work`, with prices that fill no user past its allowance."""
-    count, slope, cost, prices, faded = len(x), work.slope, work.cost, work.prices, 0.0
+def respond(cellular: np.ndarray, slope: np.ndarray, cost: np.ndarray, prices: np.ndarray, x: np.ndarray) -> None:
+    """Move `x` to the peak, with `prices` moved so that no user is filled past its allowance. Overwrites `cost`."""
+    count, faded = len(x), 0.0
     for j in range(count):
         faded += _FADED * slope[j] / count
     for user in range(len(prices)):

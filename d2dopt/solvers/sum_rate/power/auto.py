@@ -9,7 +9,7 @@ from d2dopt.solvers.options import Budget
 from d2dopt.solvers.sum_rate.power.bounds import group_bound, lone_bound
 from d2dopt.solvers.sum_rate.power.search import search
 from d2dopt.solvers.sum_rate.power.tree import LEAST_RELATIVE_TOLERANCE, Tree, useful
-from d2dopt.solvers.sum_rate.table import Table
+from d2dopt.solvers.sum_rate.large_table import AnyTable
 
 MOST_TREE_LINKS = 100
 
@@ -23,7 +23,7 @@ class Answer(NamedTuple):
 
 
 def optimise(
-    table: Table,
+    table: AnyTable,
     budget: Budget,
     seed: int,
     relative: float,
@@ -33,9 +33,10 @@ def optimise(
     """Stops once ``bound - value`` is at most `absolute`, or at most `relative` times the value."""
     links, relative = len(useful(table)), max(relative, LEAST_RELATIVE_TOLERANCE)
     x = search(table, budget.part(0.5), seed, starts, sweeps=1 if links <= 20 else 10)
+    found = table.value(x)
 
     def answer(shares: np.ndarray, bound: float) -> Answer:
-        value = table.value(shares)
+        value = found if shares is x else table.value(shares)
         return Answer(shares, max(bound, value), bound - value <= max(absolute, relative * value))
 
     if (best := answer(x, lone_bound(table))).proved:

@@ -3,32 +3,30 @@
 import math
 
 import numpy as np
-from scipy.sparse.csgraph import reverse_cuthill_mckee
 
 from d2dopt.solvers.options import Budget
-from d2dopt.solvers.sum_rate.power.ascent import Climb, ascend, respond, slopes
+from d2dopt.solvers.sum_rate.power.ascent import ascend, respond, slopes
 from d2dopt.solvers.sum_rate.power.groups import coupling, groups
 from d2dopt.solvers.sum_rate.power.repair import exclusive
 from d2dopt.solvers.sum_rate.power.tree import Tree, useful
-from d2dopt.solvers.sum_rate.table import Table
+from d2dopt.solvers.sum_rate.large_table import AnyTable
+from d2dopt.solvers.sum_rate.table import Links, Table
 
 _GROUP_SIZES = (3, 6, 8, 10, 12, 14, 16)  # Two more links cost about five times the work.
 _WORK_PER_GROUP = 3e-4  # Beside that of its tree.
 _ROUNDING = 1 + 1e-10
 
 
-def lone_bound(table: Table) -> float:
+def lone_bound(table: Links) -> float:
     """The bound without any interference between links, in time linear in the links.
 
     The cellular users' allowances enter by prices, and each device counts for only the best of its links.
     """
-    x, work = np.ones(len(table.signal)), Climb.of(table)
-    for _ in range(20 if len(table.cellular) else 0):
-        slopes(table.signal * x, table.weight, 1.0, work.slope)
-        work.cost[:] = 0
-        respond(table.cellular, work, x)
+    x, prices = np.ones(len(table.signal)), np.zeros(len(table.cellular))
+    for _ in range(20 if len(prices) else 0):
+        respond(table.cellular, slopes(table.signal * x, table.weight, 1.0), np.zeros(len(x)), prices, x)
     links = useful(table)
-    signal, weight, charge = table.signal[links], table.weight[links], (work.prices @ table.cellular)[links]
+    signal, weight, charge = table.signal[links], table.weight[links], (prices @ table.cellular)[links]
     most = 1 / table.cellular.max(axis=0, initial=1)[links]
     with np.errstate(divide="ignore", over="ignore"):
         x = np.clip((weight * signal / charge - 1) / signal, 0, most)
@@ -38,10 +36,10 @@ def lone_bound(table: Table) -> float:
         np.maximum.at(best[end], table.devices[links, end], gain)
     # A link that sends takes up both its devices, so each may also be credited with half of its best link.
     total = min(*best.sum(axis=1), best.max(axis=0).sum() / 2)
-    return float(_ROUNDING * (total + work.prices.sum()) / math.log(2))
+    return float(_ROUNDING * (total + prices.sum()) / math.log(2))
 
 
-def group_bound(table: Table, budget: Budget, relative: float) -> float:
+def group_bound(table: AnyTable, budget: Budget, relative: float) -> float:
     """The sum of the optima of disjoint groups of links, each as if the rest were silent, and no more than `lone_bound`.
 
     Groups grow for as long as the budget lasts. Each is solved to the `relative` tolerance.
@@ -50,6 +48,8 @@ def group_bound(table: Table, budget: Budget, relative: float) -> float:
     graph = coupling(table, budget) if count > _GROUP_SIZES[0] else None
     if graph is None:
         return bound
+    from scipy.sparse.csgraph import reverse_cuthill_mckee
+
     sweep = reverse_cuthill_mckee(graph, symmetric_mode=True)  # Seeds along a front leave few stragglers.
     group_of, bounds = np.arange(count), _ROUNDING * table.weight * np.log1p(table.signal) / math.log(2)
     for size in (size for size in _GROUP_SIZES if size < count):

@@ -4,7 +4,6 @@ import numpy as np
 
 from d2dopt.compiled import inner_kernel, kernel
 from d2dopt.solvers.sum_rate.power.ascent import Climb, climb
-from d2dopt.solvers.sum_rate.table import Table
 
 _FIRST_STEPS, _FURTHER_STEPS = 5, 20
 _NEAR_MISS = 0.5  # A trial climbs on if it is within this many nats of the best, times the flipped link's weight.
@@ -12,25 +11,25 @@ _LOUD, _MUFFLED = 0.3, 0.01  # Who supplies this share of a new link's interfere
 
 
 @kernel
-def flip(table: Table, work: Climb, x: np.ndarray, links: np.ndarray) -> int:
+def flip(work: Climb, devices: np.ndarray, x: np.ndarray, links: np.ndarray) -> int:
     """Try to flip each of `links` in turn, changing the feasible `x` in place. Returns the steps climbed."""
-    value, steps, devices, trial = _value(table, work, x), 0, table.devices, np.empty(len(x))
+    value, steps, trial = _value(work, x), 0, np.empty(len(x))
     for link in links:
         heard, sender, receiver = 1.0, devices[link, 0], devices[link, 1]
         for j in range(len(x)):
-            trial[j], heard = x[j], heard + table.cross[link, j] * x[j]
+            trial[j], heard = x[j], heard + work.cross[link, j] * x[j]
         for j in range(len(x) if x[link] == 0 else 0):
             one, other = devices[j, 0], devices[j, 1]
             if (one == sender) | (one == receiver) | (other == sender) | (other == receiver):
                 trial[j] = 0.0
-            elif table.cross[link, j] * x[j] > _LOUD * heard:
+            elif work.cross[link, j] * x[j] > _LOUD * heard:
                 trial[j] *= _MUFFLED
         trial[link] = x[link] == 0
         reached = value
         for more in (_FIRST_STEPS, _FURTHER_STEPS):
-            climb(table, work, trial, more, 1.0)
-            reached, steps = _value(table, work, trial), steps + more
-            if reached < value - _NEAR_MISS * table.weight[link]:
+            climb(work, trial, more, 1.0)
+            reached, steps = _value(work, trial), steps + more
+            if reached < value - _NEAR_MISS * work.weight[link]:
                 break
         if reached > value:
             value = reached
@@ -40,13 +39,13 @@ def flip(table: Table, work: Climb, x: np.ndarray, links: np.ndarray) -> int:
 
 
 @inner_kernel
-def _value(table: Table, work: Climb, x: np.ndarray) -> float:
+def _value(work: Climb, x: np.ndarray) -> float:
     """The sum rate in nats, less the cost to links outside the table."""
     value = 0.0
     for i in range(len(x)):
         if x[i] > 0:
             heard = 1.0
             for j in range(len(x)):
-                heard += table.cross[i, j] * x[j]
-            value += table.weight[i] * np.log1p(table.signal[i] * x[i] / heard) - work.outside[i] * x[i]
+                heard += work.cross[i, j] * x[j]
+            value += work.weight[i] * np.log1p(work.signal[i] * x[i] / heard) - work.outside[i] * x[i]
     return value

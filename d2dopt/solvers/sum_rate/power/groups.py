@@ -1,37 +1,38 @@
 """Splitting a network into small groups of links that interfere strongly with each other."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
-from scipy.sparse import csr_array
 
 from d2dopt.compiled import kernel
 from d2dopt.solvers.options import Budget
-from d2dopt.solvers.sum_rate.table import Table
+from d2dopt.solvers.sum_rate.large_table import AnyTable
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 _NEIGHBOURS = 12
 _ENTRIES_PER_SLICE = 500_000
 
 
-def coupling(table: Table, budget: Budget) -> csr_array | None:
+def coupling(table: AnyTable, budget: Budget) -> "csr_array | None":
     """How strongly each link and its loudest interferers disturb each other. None if the budget ends first."""
-    count = len(table.signal)
-    kept, rows = min(_NEIGHBOURS, count), max(1, _ENTRIES_PER_SLICE // count)
-    senders = np.empty((count, kept), np.int64)
-    for first in range(0, count, rows):
+    from scipy.sparse import csr_array
+
+    count, loudest = len(table.signal), []
+    for links in np.array_split(np.arange(count), 1 + table.entries // _ENTRIES_PER_SLICE):
         if budget.exhausted:
             return None
-        block = table.cross[first : first + rows]
-        senders[first : first + rows] = np.argpartition(block, -kept, axis=1)[:, -kept:]
-        budget.spend(4e-9 * block.size)
-    receivers, senders = np.repeat(np.arange(count), kept), senders.ravel()
-    ratio = table.cross[receivers, senders]
-    # Interference counts in bits, and counts twice once it rivals the signal.
-    strength = np.log1p(ratio) + np.log1p(ratio * table.signal[receivers] / (1 + table.signal[receivers]) ** 1.5)
-    strength *= np.minimum(table.weight[receivers], table.weight[senders])
+        loudest.append(table.strongest(links, _NEIGHBOURS))
+        budget.spend(5e-9 * table.entries * len(links) / count)
+    senders, ratio = (np.concatenate(rows).ravel() for rows in zip(*loudest, strict=True))
+    receivers = np.repeat(np.arange(count), len(senders) // count)
+    strength = np.log1p(ratio) * np.minimum(table.weight[receivers], table.weight[senders])
     graph = csr_array((strength, (receivers, senders)), shape=(count, count))
     return graph + graph.T
 
 
-def groups(graph: csr_array, seeds: np.ndarray, size: int) -> list[np.ndarray]:
+def groups(graph: "csr_array", seeds: np.ndarray, size: int) -> list[np.ndarray]:
     """Disjoint groups of up to `size` links that cover the network, each grown from the next free link of `seeds`."""
     members, ends = np.empty((2, len(seeds)), np.int64)
     starts, neighbours = graph.indptr.astype(np.int64), graph.indices.astype(np.int64)

@@ -1,6 +1,7 @@
 """The fast answer with power control: cool from full power, then flip links on and off, group by group."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,44 +11,62 @@ from d2dopt.solvers.sum_rate.power.flips import flip
 from d2dopt.solvers.sum_rate.power.groups import coupling, groups
 from d2dopt.solvers.sum_rate.power.repair import exclusive, repair
 from d2dopt.solvers.sum_rate.power.wmmse import wmmse
+from d2dopt.solvers.sum_rate.large_table import AnyTable
 from d2dopt.solvers.sum_rate.table import Table
 
 _HEAT = 5.0
 _GROUP_SIZE = 32
+_WORK_PER_GROUP = 1e-4  # Beside that of its flips.
 _FEW = 10
 
 
 def search(
-    table: Table, budget: Budget, seed: int, starts: Iterable[np.ndarray] = (), sweeps: int = 3
+    table: AnyTable, budget: Budget, seed: int = 0, starts: Iterable[np.ndarray] = (), sweeps: int = 3
 ) -> np.ndarray:
     """Feasible shares of full power, worth no less than any of `starts` after its repair.
 
     They are also worth no less than `wmmse` gives, if the budget leaves room to run it. Each of the `sweeps` tries
     to flip every link once. Sweeps end early when one gains nothing.
     """
-    count, random = len(table.signal), np.random.default_rng(seed)
-    x = ascend(table, exclusive(table, np.ones(count)), 60, budget.part(0.5), _HEAT)
-    x = max([x, *(repair(table, start) for start in starts)], key=table.value)
-    x = _better(table, x, ascend(table, x, 20, budget.part(0.2)))
-    if count <= SMALL and np.count_nonzero(x) <= _FEW:
-        x = max([x, *_led_by_each(table, budget.part(0.5))], key=table.value)
-    graph = coupling(table, budget.part(0.5)) if count > SMALL else None
-    for _ in range(sweeps if count <= SMALL or graph is not None else 0):
-        order, before = random.permutation(count), table.value(x)
-        if graph is None:
-            flipped = x.copy()
-            _flip_all(table, Climb.of(table), flipped, order, budget)
-        else:
-            flipped = _flip_in_groups(table, x, groups(graph, order, _GROUP_SIZE), budget.part(0.8))
-        x = _better(table, x, ascend(table, flipped, 20, budget.part(0.5)))
-        if budget.exhausted or table.value(x) <= before * (1 + 1e-5):
+    count, random, best = len(table.signal), np.random.default_rng(seed), _Best(table, budget)
+    small = table if isinstance(table, Table) and count <= SMALL else None
+    best.offer(ascend(table, exclusive(table, np.ones(count)), 60, budget.part(0.4), _HEAT))
+    for start in starts:
+        best.offer(repair(table, start))
+    best.climb_from(best.shares, 20, 0.1)
+    if small and np.count_nonzero(best.shares) <= _FEW:
+        for shares in _led_by_each(small, budget.part(0.5)):
+            best.offer(shares)
+    graph = None if small or not sweeps else coupling(table, budget.part(0.5))
+    for _ in range(sweeps):
+        order, before, flipped = random.permutation(count), best.value, best.shares.copy()
+        if small:
+            _flip_all(small, Climb.of(small), flipped, order, budget)
+        elif graph is not None and not budget.exhausted:
+            _flip_in_groups(table, flipped, groups(graph, order, _GROUP_SIZE), budget.part(0.7))
+        best.climb_from(flipped, 10, 0.5)
+        if best.value <= before * (1 + 1e-5):
             break
-    x = _better(table, x, wmmse(table, budget.part(0.8)))
-    return _better(table, x, ascend(table, x, 200 if count <= SMALL else 20, budget))
+    if not budget.exhausted:
+        best.offer(wmmse(table, budget.part(0.8)))
+    best.climb_from(best.shares, 200 if small else 20, 0.9)
+    return best.shares
 
 
-def _better(table: Table, one: np.ndarray, other: np.ndarray) -> np.ndarray:
-    return max(one, other, key=table.value)
+class _Best:
+    """The best feasible shares so far, and their value."""
+
+    def __init__(self, table: AnyTable, budget: Budget) -> None:
+        self.table, self.budget, self.shares, self.value = table, budget, np.zeros(len(table.signal)), 0.0
+
+    def offer(self, shares: np.ndarray) -> None:
+        self.budget.spend(work_of_step(self.table) / 2)
+        if (value := self.table.value(shares)) > self.value:
+            self.shares, self.value = shares, value
+
+    def climb_from(self, start: np.ndarray, steps: int, share_of_budget: float) -> None:
+        if not self.budget.exhausted:
+            self.offer(ascend(self.table, start, steps, self.budget.part(share_of_budget)))
 
 
 def _led_by_each(table: Table, budget: Budget) -> Iterator[np.ndarray]:
@@ -62,14 +81,14 @@ def _led_by_each(table: Table, budget: Budget) -> Iterator[np.ndarray]:
 def _flip_all(table: Table, work: Climb, x: np.ndarray, links: np.ndarray, budget: Budget) -> None:
     for first in range(0, len(links), _GROUP_SIZE):
         if not budget.exhausted:
-            budget.spend(flip(table, work, x, links[first : first + _GROUP_SIZE]) * work_of_step(table))
+            budget.spend(flip(work, table.devices, x, links[first : first + _GROUP_SIZE]) * work_of_step(table))
 
 
-def _flip_in_groups(table: Table, start: np.ndarray, parts: list[np.ndarray], budget: Budget) -> np.ndarray:
+def _flip_in_groups(table: AnyTable, x: np.ndarray, parts: list[np.ndarray], budget: Budget) -> None:
     """Improve each group against the others' interference, paying for its own at the marginal cost to them."""
-    x, heard = start.copy(), 1 + table.cross @ start
+    heard = table.heard(x)
     loss = table.weight * table.signal * x / (heard * (heard + table.signal * x))
-    cost, load = loss @ table.cross, table.cellular @ x
+    cost, load = table.harm(loss), table.cellular @ x
     busy = np.bincount(table.devices[x > 0].ravel(), minlength=table.devices.max() + 1)
     for group in parts:
         if budget.exhausted:
@@ -78,14 +97,11 @@ def _flip_in_groups(table: Table, start: np.ndarray, parts: list[np.ndarray], bu
         links = group[~busy[table.devices[group]].any(axis=1)]
         part, shares = table.among(links), x[links]
         noise, load = np.maximum(1, heard[links] - part.cross @ shares), load - part.cellular @ shares
-        work = Climb.of(part)
-        work.outside[:] = np.maximum(0, cost[links] - loss[links] @ part.cross)
-        alone = part._replace(
-            signal=part.signal / noise,
-            cross=part.cross / noise[:, None],
-            cellular=part.cellular / np.maximum(1 - load, 1e-12)[:, None],
-        )
+        cellular = part.cellular / np.maximum(1 - load, 1e-12)[:, None]
+        alone = replace(part, signal=part.signal / noise, cross=part.cross / noise[:, None], cellular=cellular)
+        work = Climb.of(alone)
+        work.outside[:] = np.maximum(0, cost[links] - part.harm(loss[links]))
         _flip_all(alone, work, shares, np.arange(len(links)), budget)
         x[links], load = shares, load + part.cellular @ shares
         busy[table.devices[links[shares > 0]]] = 1
-    return x
+        budget.spend(_WORK_PER_GROUP)

@@ -1,6 +1,7 @@
 """Branch and bound over boxes of powers, highest bound first, and depth first once its memory is full."""
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,8 +10,8 @@ from d2dopt.compiled import inner_kernel, kernel
 from d2dopt.solvers.options import Budget
 from d2dopt.solvers.sum_rate.power.ascent import ascend
 from d2dopt.solvers.sum_rate.power.box import BOUND, SPLIT_LINK, SPLIT_POWER, Workspace, examine
-from d2dopt.solvers.sum_rate.power.repair import FULL, repair
-from d2dopt.solvers.sum_rate.table import Table
+from d2dopt.solvers.sum_rate.power.repair import SAFE_LOAD, repair
+from d2dopt.solvers.sum_rate.table import Links, Table
 
 MOST_BYTES = 256 * 2**20  # For the open boxes.
 LEAST_RELATIVE_TOLERANCE = 1e-9  # Rounding allows no less.
@@ -35,12 +36,12 @@ class Tree:
     `absolute` is in weighted bit/s/Hz, and `relative` is a share of the value. Some link must be `useful`.
     """
 
-    def __init__(self, table: Table, start: np.ndarray, absolute: float, relative: float) -> None:
+    def __init__(self, table: Links, start: np.ndarray, absolute: float, relative: float) -> None:
         self._whole, self._links = table, useful(table)
         part = table.among(self._links)
         self._bits_per_nat = part.weight.max() / math.log(2)
-        self._table = part._replace(
-            weight=part.weight / part.weight.max(), cellular=part.cellular[part.cellular.sum(axis=1) > 1]
+        self._table = replace(
+            part, weight=part.weight / part.weight.max(), cellular=part.cellular[part.cellular.sum(axis=1) > 1]
         )
         # Slightly inside the tolerance, so that it still holds when the caller computes the value afresh.
         self._tolerance = 0.999 * absolute / self._bits_per_nat, 0.999 * max(relative, LEAST_RELATIVE_TOLERANCE)
@@ -52,7 +53,7 @@ class Tree:
         """The best feasible shares of full power so far."""
         shares = np.zeros(len(self._whole.signal))
         shares[self._links] = self._space.best
-        return repair(self._whole, shares, FULL)
+        return repair(self._whole, shares, SAFE_LOAD)
 
     @property
     def bound(self) -> float:
@@ -93,7 +94,7 @@ class Tree:
             self._space.totals[0], self._space.best[:] = value, shares
 
 
-def useful(table: Table) -> np.ndarray:
+def useful(table: Links) -> np.ndarray:
     """The links that can add to the sum rate. All others are best left off."""
     return np.flatnonzero((table.signal > 0) & (table.weight > 0))
 

@@ -5,14 +5,15 @@ import numpy as np
 from d2dopt.compiled import kernel
 from d2dopt.solvers.options import Budget
 from d2dopt.solvers.sum_rate.power.ascent import SMALL, work_of_step
-from d2dopt.solvers.sum_rate.power.repair import FULL, exclusive, repair
+from d2dopt.solvers.sum_rate.power.repair import SAFE_LOAD, exclusive, repair
+from d2dopt.solvers.sum_rate.large_table import AnyTable
 from d2dopt.solvers.sum_rate.table import Table
 
 STEPS = 100
 _STEPS_PER_CALL = 100
 
 
-def wmmse(table: Table, budget: Budget, steps: int = STEPS) -> np.ndarray:
+def wmmse(table: AnyTable, budget: Budget, steps: int = STEPS) -> np.ndarray:
     """Shares of full power after `steps` rounds of weighted minimum mean squared error, or as many as fit the budget.
 
     Each round updates every receiver ``u``, then every error weight ``w``, then every amplitude ``v = sqrt(x)``::
@@ -35,35 +36,36 @@ def wmmse(table: Table, budget: Budget, steps: int = STEPS) -> np.ndarray:
     """
     x = exclusive(table, np.ones(len(table.signal)))
     while steps > 0 and not budget.exhausted:
-        now = min(steps, _STEPS_PER_CALL) if len(x) <= SMALL else 1
-        if len(x) <= SMALL:
-            _rounds(table, x, now)
+        if isinstance(table, Table) and len(x) <= SMALL:
+            _rounds(table.signal, table.cross, table.weight, x, now := min(steps, _STEPS_PER_CALL))
         else:
-            heard, loss = 1 + table.cross @ x, np.empty(len(x))
+            heard, loss, now = table.heard(x), np.empty(len(x)), 1
             _losses(table.signal, table.weight, x, heard, loss)
-            _update(table.signal, table.weight, x, heard, loss, loss @ table.cross)
+            _update(table.signal, table.weight, x, heard, loss, table.harm(loss))
         budget.spend(now * work_of_step(table))
         steps -= now
-    x = repair(table, x, FULL)
-    worth = table.weight * table.rates(x)
-    return np.where(worth > 1e-15 * worth.sum(), x, 0.0)
+    x = repair(table, x, SAFE_LOAD)
+    if steps <= 0:
+        worth = table.weight * table.rates(x)
+        x[worth <= 1e-15 * worth.sum()] = 0.0
+    return x
 
 
 @kernel
-def _rounds(table: Table, x: np.ndarray, steps: int) -> None:
+def _rounds(signal: np.ndarray, cross: np.ndarray, weight: np.ndarray, x: np.ndarray, steps: int) -> None:
     count = len(x)
     heard, loss, cost = np.empty(count), np.empty(count), np.empty(count)
     for _ in range(steps):
         for i in range(count):
             total = 1.0
             for j in range(count):
-                total += table.cross[i, j] * x[j]
+                total += cross[i, j] * x[j]
             heard[i], cost[i] = total, 0.0
-        _losses(table.signal, table.weight, x, heard, loss)
+        _losses(signal, weight, x, heard, loss)
         for i in range(count):
             for j in range(count):
-                cost[j] += loss[i] * table.cross[i, j]
-        _update(table.signal, table.weight, x, heard, loss, cost)
+                cost[j] += loss[i] * cross[i, j]
+        _update(signal, weight, x, heard, loss, cost)
 
 
 @kernel
