@@ -1,6 +1,5 @@
 """Seeded instances of sum rate with power control, and their optima by grids and SciPy. Shares no code with d2dopt."""
 
-import itertools
 from typing import NamedTuple
 
 import numpy as np
@@ -53,10 +52,8 @@ def value(case, x):
 
 def feasible(case, x):
     allowed = ((x >= 0) & (x <= 1)).all(axis=-1) & (x @ case.cellular.T <= 1).all(axis=-1)
-    for i, j in itertools.combinations(range(len(case.signal)), 2):
-        if set(case.devices[i]) & set(case.devices[j]):
-            allowed = allowed & (x[..., i] * x[..., j] == 0)
-    return allowed
+    uses = (case.devices[:, :, None] == np.unique(case.devices)).sum(axis=1, dtype=float)  # [link, device]
+    return allowed & ((x > 0) @ uses <= 1).all(axis=-1)
 
 
 def best_on_grid(case, points=40_000):

@@ -36,7 +36,7 @@ def cases(seeds, count, sizes):
 
 def only_useful(table):
     table = table.among(tree.useful(table))
-    return oracle.Instance(*table), table
+    return oracle.Instance(**vars(table)), table
 
 
 def proof(table, relative, budget=None):
@@ -143,10 +143,8 @@ def test_group_bounds_hold_wherever_they_stop(seeds):
 
 
 def test_groups_prove_a_large_network_of_separate_clusters():
-    cluster = oracle.instance(0, 3)._replace(weight=np.ones(3), cellular=np.zeros((0, 3)))
-    cluster = cluster._replace(signal=np.array([900.0, 500, 70]), devices=np.arange(6).reshape(3, 2))
-    table = Table.of(np.tile(cluster.signal, 50), np.kron(np.eye(50), cluster.cross + 20))
-    cluster = cluster._replace(cross=table.cross[:3, :3])
+    table = Table.of(np.tile([900, 500, 70], 50), np.kron(np.eye(50), [[0, 3, 40], [9, 0, 2], [20, 5, 0]]))
+    cluster = oracle.Instance(**vars(table.among(np.arange(3))))
     shares, bound, proved = optimise(table, Budget(work_left=5), 0, 1e-3)
     assert proved
     assert table.value(shares) <= bound

@@ -4,9 +4,12 @@ import numpy as np
 import power_oracle as oracle
 import pytest
 
+import d2dopt as d2d
 from d2dopt.solvers.options import Budget
+from d2dopt.solvers.sum_rate.large_table import LargeTable
 from d2dopt.solvers.sum_rate.power.ascent import SMALL, ascend
 from d2dopt.solvers.sum_rate.power.auto import optimise
+from d2dopt.solvers.sum_rate.power.bounds import lone_bound
 from d2dopt.solvers.sum_rate.power.repair import repair
 from d2dopt.solvers.sum_rate.power.search import search
 from d2dopt.solvers.sum_rate.power.wmmse import wmmse
@@ -74,6 +77,18 @@ def test_work_limits_are_kept_and_repeat(count):
         assert oracle.feasible(case, one.shares)
         assert 0 < oracle.value(case, one.shares) < one.bound
         assert budgets[0].work_left > -0.005
+
+
+def test_a_network_without_a_matrix_is_solved_about_as_well_as_with_one():
+    count, network = 500, d2d.random_pairs(500, seed=0, side_m=1600)
+    noise, cellular = network.noise_w[network.links[:, 1]], np.random.default_rng(0).exponential(0.03, (2, count))
+    large = LargeTable(network.signal_w(network.links) / noise, np.ones(count), cellular, network.links, network, noise)
+    dense = large.among(np.arange(count))
+    found = optimise(large, Budget(work_left=0.4), 0, 1e-3)
+    assert oracle.feasible(oracle.Instance(**vars(dense)), found.shares)
+    assert 0.995 * dense.value(search(dense, Budget())) < dense.value(found.shares) < found.bound
+    assert found.bound < 0.7 * lone_bound(dense)
+    assert dense.value(wmmse(large, Budget())) == pytest.approx(dense.value(wmmse(dense, Budget())), rel=0.005)
 
 
 def test_repair_only_turns_down_and_leaves_feasible_shares_alone(seeds):
