@@ -133,7 +133,7 @@ def test_a_tree_with_little_memory_dives_to_the_same_optimum(monkeypatch):
 @pytest.mark.usefixtures("no_climbing")
 def test_group_bounds_hold_wherever_they_stop(seeds):
     tighter = 0
-    for seed, case, table in cases(seeds, 24, (4, 7)):
+    for seed, case, table in cases(seeds, 24, (7, 9)):
         known, lone = oracle.value(case, proof(table, 1e-3).shares), bounds.lone_bound(table)
         for work in (0, 4e-4, 1.2e-3, 1):
             bound = bounds.group_bound(table, Budget(work_left=work), 1e-3)

@@ -12,8 +12,8 @@ import numpy as np
 
 from d2dopt.compiled import inner_kernel, kernel
 from d2dopt.solvers.options import Budget
-from d2dopt.solvers.sum_rate.power.repair import SAFE_LOAD, repair
 from d2dopt.solvers.sum_rate.large_table import AnyTable
+from d2dopt.solvers.sum_rate.power.repair import SAFE_LOAD, repair
 from d2dopt.solvers.sum_rate.table import Table
 
 SMALL = 128  # Up to this many links, a whole climb is over within a few milliseconds.

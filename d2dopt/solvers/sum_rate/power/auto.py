@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from d2dopt.solvers.options import Budget
+from d2dopt.solvers.sum_rate.large_table import AnyTable
 from d2dopt.solvers.sum_rate.power.bounds import group_bound, lone_bound
 from d2dopt.solvers.sum_rate.power.search import search
 from d2dopt.solvers.sum_rate.power.tree import LEAST_RELATIVE_TOLERANCE, Tree, useful
-from d2dopt.solvers.sum_rate.large_table import AnyTable
 
 MOST_TREE_LINKS = 100
 

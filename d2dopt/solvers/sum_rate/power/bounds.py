@@ -5,14 +5,14 @@ import math
 import numpy as np
 
 from d2dopt.solvers.options import Budget
+from d2dopt.solvers.sum_rate.large_table import AnyTable
 from d2dopt.solvers.sum_rate.power.ascent import ascend, respond, slopes
 from d2dopt.solvers.sum_rate.power.groups import coupling, groups
 from d2dopt.solvers.sum_rate.power.repair import exclusive
 from d2dopt.solvers.sum_rate.power.tree import Tree, useful
-from d2dopt.solvers.sum_rate.large_table import AnyTable
 from d2dopt.solvers.sum_rate.table import Links, Table
 
-_GROUP_SIZES = (3, 6, 8, 10, 12, 14, 16)  # Two more links cost about five times the work.
+_GROUP_SIZES = (6, 8, 10, 12, 14, 16)  # Two more links cost about five times the work.
 _WORK_PER_GROUP = 3e-4  # Beside that of its tree.
 _ROUNDING = 1 + 1e-10
 
@@ -40,7 +40,7 @@ def lone_bound(table: Links) -> float:
 
 
 def group_bound(table: AnyTable, budget: Budget, relative: float) -> float:
-    """The sum of the optima of disjoint groups of links, each as if the rest were silent, and no more than `lone_bound`.
+    """The sum of the optima of disjoint groups, each as if the rest were silent, or `lone_bound` if that is less.
 
     Groups grow for as long as the budget lasts. Each is solved to the `relative` tolerance.
     """

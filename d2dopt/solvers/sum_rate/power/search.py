@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from d2dopt.solvers.options import Budget
+from d2dopt.solvers.sum_rate.large_table import AnyTable
 from d2dopt.solvers.sum_rate.power.ascent import SMALL, Climb, ascend, work_of_step
 from d2dopt.solvers.sum_rate.power.flips import flip
 from d2dopt.solvers.sum_rate.power.groups import coupling, groups
 from d2dopt.solvers.sum_rate.power.repair import exclusive, repair
 from d2dopt.solvers.sum_rate.power.wmmse import wmmse
-from d2dopt.solvers.sum_rate.large_table import AnyTable
 from d2dopt.solvers.sum_rate.table import Table
 
 _HEAT = 5.0

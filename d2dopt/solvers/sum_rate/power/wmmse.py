@@ -4,9 +4,9 @@ import numpy as np
 
 from d2dopt.compiled import kernel
 from d2dopt.solvers.options import Budget
+from d2dopt.solvers.sum_rate.large_table import AnyTable
 from d2dopt.solvers.sum_rate.power.ascent import SMALL, work_of_step
 from d2dopt.solvers.sum_rate.power.repair import SAFE_LOAD, exclusive, repair
-from d2dopt.solvers.sum_rate.large_table import AnyTable
 from d2dopt.solvers.sum_rate.table import Table
 
 STEPS = 100
