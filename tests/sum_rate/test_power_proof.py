@@ -176,3 +176,12 @@ def test_an_absolute_tolerance_is_in_weighted_bits():
     shares, bound, proved = optimise(table, Budget(), 0, relative=0.0, absolute=0.01)
     assert proved
     assert 0.009 < bound - table.value(shares) <= 0.01
+
+
+@pytest.mark.parametrize("share", [1e6, 1e60])
+def test_a_cellular_user_with_almost_no_room_silences_only_the_senders_it_hears(share):
+    table = Table.of([15, 900, 900], 1 - np.eye(3), cellular=[[0, share, share]])
+    shares, bound, proved = optimise(table, Budget(work_left=5), 0, 1e-6)
+    assert proved
+    assert table.allows(shares)
+    assert (shares[0], bound) == pytest.approx((1, 4), rel=1e-3)

@@ -53,7 +53,8 @@ def group_bound(table: AnyTable, budget: Budget, relative: float) -> float:
     sweep = reverse_cuthill_mckee(graph, symmetric_mode=True)  # Seeds along a front leave few stragglers.
     group_of, bounds = np.arange(count), _ROUNDING * table.weight * np.log1p(table.signal) / math.log(2)
     for size in (size for size in _GROUP_SIZES if size < count):
-        found, new_group_of = [], np.full(count, -1)
+        found: list[float] = []
+        new_group_of = np.full(count, -1)
         for links in groups(graph, sweep, size):
             if budget.exhausted:  # The last size's groups that reach into the rest bound the rest.
                 return min(bound, sum(found) + float(bounds[np.unique(group_of[new_group_of < 0])].sum()))

@@ -50,8 +50,8 @@ class Workspace(NamedTuple):
         shared = (ends[:, None, :, None] == ends[None, :, None, :]).any(axis=(2, 3)) & ~np.eye(count, dtype=bool)
         rivals = np.ascontiguousarray(np.argwhere(shared))
         reals, (order, victims) = np.zeros((11, count)), np.zeros((2, count), np.int64)
-        fields = table.signal, table.cross.T.copy(), table.weight, table.cellular, rivals, *reals, order, victims
-        return cls(*fields, np.zeros(count), np.zeros(2))
+        given = table.signal, table.cross.T.copy(), table.weight, table.cellular, rivals
+        return cls._make([*given, *reals, order, victims, np.zeros(count), np.zeros(2)])
 
 
 @inner_kernel
