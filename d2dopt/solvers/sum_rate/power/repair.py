@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from d2dopt.compiled import kernel
+from d2dopt.solvers.sum_rate.prune import one_link_per_device
 from d2dopt.solvers.sum_rate.table import FULL, Links
 
 SAFE_LOAD = 1 - 1e-12  # So that an allowance still holds when its load is summed in another order.
@@ -29,16 +29,5 @@ def exclusive(table: Links, shares: np.ndarray) -> np.ndarray:
     """A copy of the shares in which no device is in two links that send."""
     x = shares.copy()
     if np.bincount(table.devices[x > 0].ravel()).max(initial=0) > 1:
-        _free_devices(table.devices, np.argsort(-table.weight * np.log1p(table.signal * x), kind="stable"), x)
+        x *= one_link_per_device(table.devices, x > 0, table.weight * np.log1p(table.signal * x))
     return x
-
-
-@kernel
-def _free_devices(devices: np.ndarray, order: np.ndarray, x: np.ndarray) -> None:
-    taken = np.zeros(devices.max() + 1, np.bool_)
-    for link in order:
-        sender, receiver = devices[link, 0], devices[link, 1]
-        if taken[sender] or taken[receiver]:
-            x[link] = 0.0
-        elif x[link] > 0:
-            taken[sender] = taken[receiver] = True
