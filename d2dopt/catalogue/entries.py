@@ -129,6 +129,8 @@ class ProblemKind:
         The names of the shipped models for this problem.
     plot, explain : callable, optional
         ``plot(result, ax)`` and ``explain(result, links)``, for the command line's ``--plot`` and ``--explain``.
+    pyomo_model : callable, optional
+        ``pyomo_model(problem, strengthen)``, for `d2dopt.pyomo_model`.
     problem : callable, optional
         The problem's class. Leave it out where the class carries the entry.
 
@@ -162,6 +164,7 @@ class ProblemKind:
     models: tuple[str, ...] = ()
     plot: Callable[..., Any] | None = None
     explain: Callable[..., Any] | None = None
+    pyomo_model: Callable[..., Any] | None = None
     problem: Any = None
 
     @cached_property

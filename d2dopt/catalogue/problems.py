@@ -5,6 +5,7 @@ from dataclasses import replace
 from d2dopt.catalogue.entries import Lazy, Parameter, ProblemKind, loaded
 
 _WEIGHTS = Parameter("", "the weight of every link, if it was given", each="link", flag=False)
+_CELLULAR_SINR = Parameter("dB", "the SINR that a cellular user needs", each="cellular user", default=10)
 _ACTIVE_LINKS = {
     "link_tx": Parameter("", "the sender of each active link", int),
     "link_rx": Parameter("", "the receiver of each active link", int),
@@ -26,7 +27,7 @@ _MAX_LINKS = ProblemKind(
     find_infeasibility=Lazy("d2dopt.solvers.max_links.infeasibility:find_infeasibility"),
     parameters={
         "sinr_db": Parameter("dB", "the SINR that a link needs", each="link", default=10),
-        "cellular_sinr_db": Parameter("dB", "the SINR that a cellular user needs", each="cellular user", default=10),
+        "cellular_sinr_db": _CELLULAR_SINR,
         "margin_db": Parameter("dB", "added to every threshold", default=0),
         "max_outage": Parameter("", "the highest chance of missing a threshold under Rayleigh fading"),
         "weights": _WEIGHTS,
@@ -39,6 +40,7 @@ _MAX_LINKS = ProblemKind(
     models=("gnn", "dbn"),
     plot=Lazy("d2dopt.plot:network"),
     explain=Lazy("d2dopt:explain"),
+    pyomo_model=Lazy("d2dopt.formulations.max_links.big_m:whole_model"),
     definition="""\
 Each row is a wireless network, and its label is a set of device-to-device links that can be active in one slot. The
 `objective` is their number, or their total weight, and more is better.
@@ -127,7 +129,42 @@ The order of the slots is free, and most instances have many shortest frames. So
 feasible frame, not by how it matches the label.""",
 )
 
-PROBLEMS = {kind.name: kind for kind in (_MAX_LINKS, _MIN_AGE, _MIN_FRAME)}
+_SUM_RATE = ProblemKind(
+    name="sum-rate",
+    summary="the senders, or their powers, that give the greatest sum of rates",
+    problem=Lazy("d2dopt:SumRate"),
+    maximise=True,
+    tol=1e-6,
+    methods={
+        name: Lazy(f"d2dopt.solvers.sum_rate.methods:{name}")
+        for name in ("auto", "search", "fplinq", "wmmse", "itlinq", "flashlinq", "greedy")
+    },
+    verify=Lazy("d2dopt.solvers.sum_rate.verify:verify_rates"),
+    find_infeasibility=Lazy("d2dopt.solvers.sum_rate.verify:find_infeasibility"),
+    parameters={
+        "snr_gap_db": Parameter("dB", "the gap to Shannon's limit, which divides every SINR", default=0),
+        "power_control": Parameter("", "let each sender use any power up to its own", bool),
+        "cellular_sinr_db": _CELLULAR_SINR,
+        "weights": _WEIGHTS,
+    },
+    answer="allocation",
+    label={"power_share": Parameter("", "each link's share of its full power, which is 0 for a link that is off")},
+    scenario="pairs",
+    needs_links=True,
+    by_link=True,
+    baselines=("auto", "search", "fplinq", "greedy"),
+    plot=Lazy("d2dopt.plot:network"),
+    pyomo_model=Lazy("d2dopt.formulations.sum_rate.minlp:minlp"),
+    definition="""\
+Each row is a wireless network with given links, and its label is each link's share of its full power: 0 or 1, or with
+`power_control` anything between. The `objective` is the sum over the links of `weight * log2(1 + SINR / gap)`, in
+bit/s/Hz, where `gap` is `10 ** (snr_gap_db / 10)` and the weights are 1 unless given. More is better.
+
+A link's SINR is its signal over the sum of the noise, any cellular senders' power and the other links' power. Of links
+that share a device only one sends, and each cellular link keeps an SINR of `cellular_sinr_db`.""",
+)
+
+PROBLEMS = {kind.name: kind for kind in (_MAX_LINKS, _SUM_RATE, _MIN_AGE, _MIN_FRAME)}
 
 _BY_CLASS_NAME = {kind.problem.path.partition(":")[2]: kind for kind in PROBLEMS.values()}
 

@@ -148,7 +148,7 @@ class Header:
         headings = [self.cells[position] for position in self.matches("threshold")]
         if "threshold" in self.renames or not headings or _simplified(headings[0]) not in ("sinr", "sinrdb"):
             return False
-        if self.has("margin_db") and self.has("outage"):
+        if (self.has("margin_db") and self.has("outage")) or (self.has("power_dbm") and self.has("rate")):
             return True
         if any(map(self.has, ("margin", "margin_db", "outage", "slot"))) or self.matches("rssi"):
             raise ValueError(

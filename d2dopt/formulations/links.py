@@ -24,7 +24,11 @@ class LinkIndex:
 
 
 def sorted_links(links: np.ndarray) -> np.ndarray:
-    return links.take(_keys(links).argsort(), axis=0)
+    return links.take(link_order(links), axis=0)
+
+
+def link_order(links: np.ndarray) -> np.ndarray:
+    return _keys(links).argsort()
 
 
 def distinct_links(links: np.ndarray) -> np.ndarray:

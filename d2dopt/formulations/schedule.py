@@ -1,29 +1,36 @@
-"""A set of active links, and what each receiver then hears."""
+"""A set of active links with their powers, and what each receiver then hears."""
 
+import math
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from d2dopt.formulations.max_links.problem import MaxLinks
+from d2dopt.formulations.links import LinkIndex, blocks
 
-_BLOCK_ENTRIES = 1 << 18
+if TYPE_CHECKING:
+    from d2dopt.formulations.max_links.problem import MaxLinks
+    from d2dopt.formulations.sum_rate.problem import SumRate
 
 
 @dataclass(frozen=True, eq=False)
 class Schedule:
-    """The links that are active in one slot, and what each receiver then hears.
+    """The links that are active in one slot, their powers, and what each receiver then hears.
 
     `solve` returns a verified one. A schedule that you build yourself is evaluated but not checked. Margins and outage
-    probabilities refer to the thresholds as given, before the problem's `margin_db` is added.
+    probabilities refer to the thresholds as given, before the problem's `margin_db` is added. They are NaN where they
+    have no meaning: the links of `SumRate` have no threshold, and a network with fast fading cannot fade again.
 
     Parameters
     ----------
-    problem : MaxLinks
+    problem : MaxLinks or SumRate
         The problem that it answers.
     links : array of shape (n, 2)
         The active (sender, receiver) rows, as device numbers. `solve` sorts them, and ``len(schedule)`` counts them.
+    power_share : float or array of shape (n,), default 1
+        Each sender's power, as a share of its full power in the network.
 
     Examples
     --------
@@ -34,8 +41,9 @@ class Schedule:
     ([[0, 2], [1, 3]], [30.0, 20.0], [20.0, 10.0])
     """
 
-    problem: MaxLinks = field(repr=False)
+    problem: "MaxLinks | SumRate" = field(repr=False)
     links: np.ndarray
+    power_share: np.ndarray | float = field(default=1.0, repr=False)
 
     def __len__(self) -> int:
         return len(self.links)
@@ -47,75 +55,111 @@ class Schedule:
         return [(name(sender), name(receiver)) for sender, receiver in self.links.tolist()]
 
     @property
+    def power_dbm(self) -> np.ndarray:
+        """Each active link's transmit power in dBm, of shape (n,)."""
+        return 30 + _decibels(self.problem.network.power_w[self.links[:, 0]] * self.power_share)
+
+    @property
+    def allocation(self) -> np.ndarray:
+        """Each given link's share of its full power, of shape (given links,), in their order: 0 if it is off."""
+        if (given := self.problem.network.links) is None:
+            raise ValueError("an allocation needs given links; under free pairing, read links and power_dbm")
+        shares = np.zeros(len(given))
+        shares[LinkIndex(given).find(self.links)] = self.power_share
+        return shares
+
+    @property
     def sinr_db(self) -> np.ndarray:
         """Each active link's SINR in dB, of shape (n,)."""
-        return self.margin_db + 10 * np.log10(self.problem.thresholds_of(self.links))
+        return _decibels(self._sinr)
+
+    @property
+    def rate(self) -> np.ndarray:
+        """Each active link's rate, ``log2(1 + SINR / gap)`` in bit/s/Hz, of shape (n,). Only `SumRate` has a gap."""
+        return np.log1p(self._sinr / self.problem.snr_gap) / math.log(2)
 
     @property
     def margin_db(self) -> np.ndarray:
         """How far each active link's SINR is over its threshold, in dB, of shape (n,)."""
-        return self._at_receivers[0]
+        return _decibels(self._sinr / self.problem.thresholds_of(self.links))
 
-    @property
+    @cached_property
     def outage(self) -> np.ndarray:
         """Each active link's probability of missing its threshold under Rayleigh fading, of shape (n,)."""
-        return self._at_receivers[1]
+        network, receivers = self.problem.network, self.links[:, 1]
+        sensitivity = self.problem.thresholds_of(self.links) / self._signal_w
+        outage = np.empty(len(self))
+        for block, heard_w in self._at_full_power():
+            interference_w = np.hstack([heard_w * self.power_share, network.cellular.at_devices_w[receivers[block]]])
+            outage[block] = self._outage(sensitivity[block], interference_w, network.noise_w[receivers[block]])
+        return outage
 
     @property
     def cellular_sinr_db(self) -> np.ndarray:
         """Each cellular link's SINR in dB, of shape (cellular users,)."""
-        return self._at_cellular_users[0] + 10 * np.log10(self.problem.cellular_threshold)
+        cellular = self.problem.network.cellular
+        return _decibels(cellular.signal_w) - _decibels(self._at_cellular_links_w.sum(axis=1) + cellular.noise_w)
 
     @property
     def cellular_outage(self) -> np.ndarray:
         """Each cellular link's outage probability under Rayleigh fading, of shape (cellular users,)."""
-        return self._at_cellular_users[1]
+        cellular = self.problem.network.cellular
+        sensitivity = self.problem.cellular_threshold / cellular.signal_w
+        return self._outage(sensitivity, self._at_cellular_links_w, cellular.noise_w)
 
     def to_dict(self) -> dict[str, Any]:
-        """The links, their names and all of the values above, by name."""
-        fields = ("links", "names", "sinr_db", "margin_db", "outage", "cellular_sinr_db", "cellular_outage")
+        """The links, their names, the columns of `table`, and the cellular links' values, by name."""
+        fields = ("links", "names", *self.problem.reported, "cellular_sinr_db", "cellular_outage")
         return {name: getattr(self, name) for name in fields}
 
     def table(self) -> dict[str, Any]:
         """A row for each active link, as columns by heading. Senders and receivers are device numbers."""
         ends = {"sender": self.links[:, 0], "receiver": self.links[:, 1]}
-        return ends | {name: getattr(self, name) for name in ("sinr_db", "margin_db", "outage")}
+        return ends | {name: getattr(self, name) for name in self.problem.reported}
 
     def summary(self) -> list[str]:
         """The main facts, as lines of text."""
-        problem = self.problem
-        among = f" of the {len(problem.candidates):,} that work alone" if problem.listed else ""
-        lines = [f"active links: {len(self):,}{among}"]
-        if len(self):
+        lines = [f"active links: {len(self):,}{self.problem.out_of}"]
+        if len(self) and "rate" in self.problem.reported:
+            lines.append(f"rates: least {self.rate.min():.3g}, greatest {self.rate.max():.3g} bit/s/Hz")
+        elif len(self) and not self.problem.network.has_fast_fading:
             lines.append(f"outage under Rayleigh fading: mean {self.outage.mean():.1%}, worst {self.outage.max():.1%}")
         if len(sinr_db := self.cellular_sinr_db):
-            user = problem.network.cellular.user_name(int(sinr_db.argmin()))
+            user = self.problem.network.cellular.user_name(int(sinr_db.argmin()))
             lines.append(f"lowest cellular SINR: {sinr_db.min():.1f} dB (user {user})")
         return lines
 
-    @cached_property
-    def _at_receivers(self) -> tuple[np.ndarray, np.ndarray]:
-        network, (senders, receivers) = self.problem.network, self.links.T
-        sensitivity = self.problem.thresholds_of(self.links) / network.signal_w(self.links)
-        result = np.empty((2, len(self)))
-        for block in np.array_split(np.arange(len(self)), 1 + len(self) ** 2 // _BLOCK_ENTRIES):
-            interference = network.received_w(receivers[block], senders)
-            interference[np.arange(len(block)), block] = 0.0
-            interference = np.hstack([interference, network.cellular.at_devices_w[receivers[block]]])
-            result[:, block] = _margin_and_outage(sensitivity[block], interference, network.noise_w[receivers[block]])
-        return result[0], result[1]
+    def _at_full_power(self) -> Iterator[tuple[slice, np.ndarray]]:
+        """Some of the links at a time, and what they hear from each other active sender, in watts."""
+        for block in blocks(len(self), len(self)):
+            heard_w = self.problem.network.received_w(self.links[block, 1], self.links[:, 0])
+            np.fill_diagonal(heard_w[:, block], 0.0)
+            yield block, heard_w
 
     @cached_property
-    def _at_cellular_users(self) -> tuple[np.ndarray, np.ndarray]:
-        network, cellular, senders = self.problem.network, self.problem.network.cellular, self.links[:, 0]
-        interference = np.hstack([cellular.gain[:, senders] * network.power_w[senders], cellular.interference_w])
-        return _margin_and_outage(self.problem.cellular_threshold / cellular.signal_w, interference, cellular.noise_w)
+    def _signal_w(self) -> np.ndarray:
+        return self.problem.network.signal_w(self.links) * self.power_share
+
+    @cached_property
+    def _sinr(self) -> np.ndarray:
+        heard_w, shares = self.problem.network.background_w[self.links[:, 1]], self.power_share + np.zeros(len(self))
+        for block, from_senders_w in self._at_full_power():
+            heard_w[block] += from_senders_w @ shares
+        with np.errstate(divide="ignore"):  # Without noise, a link alone has an infinite SINR.
+            return self._signal_w / heard_w
+
+    @cached_property
+    def _at_cellular_links_w(self) -> np.ndarray:
+        network, senders = self.problem.network, self.links[:, 0]
+        from_devices_w = network.cellular.gain[:, senders] * (network.power_w[senders] * self.power_share)
+        return np.hstack([from_devices_w, network.cellular.interference_w])
+
+    def _outage(self, sensitivity: np.ndarray, interference_w: np.ndarray, noise_w: np.ndarray) -> np.ndarray:
+        if self.problem.network.has_fast_fading:
+            return np.full(len(noise_w), np.nan)
+        return -np.expm1(-sensitivity * noise_w - np.log1p(sensitivity[:, None] * interference_w).sum(axis=1))
 
 
-def _margin_and_outage(
-    sensitivity: np.ndarray, interference_w: np.ndarray, noise_w: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    with np.errstate(divide="ignore"):  # Without noise, a link alone has an infinite margin.
-        margin_db = -10 * np.log10(sensitivity * (interference_w.sum(axis=1) + noise_w))
-    exponent = sensitivity * noise_w + np.log1p(sensitivity[:, None] * interference_w).sum(axis=1)
-    return margin_db, -np.expm1(-exponent)
+def _decibels(ratio: np.ndarray) -> np.ndarray:
+    with np.errstate(divide="ignore"):
+        return 10 * np.log10(ratio)

@@ -80,13 +80,13 @@ def explain(
     solution = schedule.solution if isinstance(schedule, Result) else schedule
     if isinstance(schedule, Result) and schedule.infeasibility:
         raise ValueError(f"there is no schedule to explain: {schedule.infeasibility.reason}")
-    if not isinstance(solution, Schedule):
-        raise TypeError(f"schedule must be a Schedule or a result of MaxLinks, got {type(solution).__name__}")
-    problem = solution.problem
+    if not isinstance(solution, Schedule) or not isinstance(problem := solution.problem, MaxLinks):
+        got = type(getattr(solution, "problem", solution)).__name__
+        raise TypeError(f"schedule must be a Schedule or a result of MaxLinks, got {got}")
     if links is not None:
-        return list(_Active(solution).explain(_rows(problem, links)))
+        return list(_Active(problem, solution).explain(_rows(problem, links)))
     every = problem.candidates if problem.network.links is None else problem.network.links
-    return [why for why in _Active(solution).explain(every) if why.cause != Cause.ON]
+    return [why for why in _Active(problem, solution).explain(every) if why.cause != Cause.ON]
 
 
 def _rows(problem: MaxLinks, links: Iterable[Sequence[Any]]) -> np.ndarray:
@@ -101,8 +101,8 @@ def _rows(problem: MaxLinks, links: Iterable[Sequence[Any]]) -> np.ndarray:
 class _Active:
     """A schedule's links, and the loads that they put on each other."""
 
-    def __init__(self, schedule: Schedule) -> None:
-        self.problem = problem = schedule.problem
+    def __init__(self, problem: MaxLinks, schedule: Schedule) -> None:
+        self.problem = problem
         self.terms = problem.terms_of(schedule.links)
         self.user_of = {device: at for at, link in enumerate(schedule.links.tolist()) for device in link}
         self.share = problem.shares(self.terms, self.terms)

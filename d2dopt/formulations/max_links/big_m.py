@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 
-from d2dopt import checks
 from d2dopt.formulations.max_links.conflicts import conflicts, covering_cliques
 from d2dopt.formulations.max_links.problem import CONFLICT, MaxLinks, Terms
 
@@ -19,72 +18,10 @@ MAX_MODEL_ENTRIES = 10_000_000
 Model = Any  # Pyomo builds a model's attributes at run time.
 
 
-def pyomo_model(problem: MaxLinks, *, strengthen: bool = True) -> Model:
-    """Write a problem as a Pyomo model, to extend it or to give it to a solver of your own.
-
-    The model is exact and covers every candidate, with no presolve, so you may add constraints or replace the
-    objective. The binary ``x[sender, receiver]`` is 1 for an active link, and ``y[sender]`` for an active sender. With
-    ``a[e, k]`` the share of link ``e``'s headroom that sender ``k`` uses, each link has the row::
-
-        sum of a[e, k] y[k] + M x[e] <= 1 + M,    where M = sum of a[e, k] - 1
-
-    General solvers accept rows that are broken by about 1e-6, so pass their answer through `active_links` and `solve`.
-    Write the model as an LP file, since several solvers misread the direction of its MPS file.
-
-    Parameters
-    ----------
-    problem : MaxLinks
-        The problem to write.
-    strengthen : bool, default True
-        Whether to state pairs of links that exclude each other as clique rows, which allows a smaller ``M``. The
-        feasible schedules are the same either way.
-
-    Returns
-    -------
-    pyomo.environ.ConcreteModel
-        The model, not yet solved.
-
-    Raises
-    ------
-    ValueError
-        If the problem is infeasible before any link is chosen, or the model would have over 10 million coefficients.
-
-    Examples
-    --------
-    >>> import d2dopt as d2d
-    >>> model = d2d.pyomo_model(d2d.MaxLinks(d2d.random_pairs(3, seed=0)))
-    >>> list(model.x)
-    [(0, 3), (1, 4), (2, 5)]
-    """
-    checks.instance("problem", problem, MaxLinks)
+def whole_model(problem: MaxLinks, strengthen: bool) -> Model:
     if not problem.cellular_users_work.all() or (problem.locate(problem.required_links) < 0).any():
         raise ValueError("the problem is infeasible before any link is chosen; solve(problem).infeasibility says why")
     return build_model(problem, problem.terms, strengthen)
-
-
-def active_links(model: Model) -> np.ndarray:
-    """Read the schedule out of a solved Pyomo model.
-
-    Parameters
-    ----------
-    model : pyomo.environ.ConcreteModel
-        A model from `pyomo_model`, whose variables hold a solution.
-
-    Returns
-    -------
-    array of shape (n, 2)
-        The (sender, receiver) rows that are on. Return them from a method to have `solve` verify them.
-
-    Examples
-    --------
-    >>> import d2dopt as d2d
-    >>> problem = d2d.MaxLinks(d2d.random_pairs(3, seed=0))
-    >>> model = d2d.pyomo_model(problem)
-    >>> model.x[1, 4].set_value(1)  # As a solver would.
-    >>> d2d.solve(problem, lambda _: d2d.active_links(model)).solution.links.tolist()
-    [[1, 4]]
-    """
-    return np.array([link for link, x in model.x.items() if (x.value or 0) > 0.5], dtype=np.int64).reshape(-1, 2)
 
 
 def model_entries(terms: Terms) -> int:

@@ -104,12 +104,19 @@ class MaxLinks:
     link_weights: np.ndarray = field(init=False, repr=False)
     narrowed: bool = field(default=False, init=False, repr=False)  # Whether this is a copy from `narrowed_to`.
 
+    reported, snr_gap = ("sinr_db", "margin_db", "outage"), 1.0
+
     def __post_init__(self) -> None:
         network = checks.instance("network", self.network, Network)
         checks.whole("the number of devices in MaxLinks", network.devices, at_most=MAX_DEVICES)
         checks.number("margin_db", self.margin_db, at_least=0, at_most=300)
         if self.max_outage is not None and not 0 < checks.number("max_outage", self.max_outage) < 1:
             raise ValueError(f"max_outage must be a probability above 0 and below 1, got {self.max_outage}")
+        if self.max_outage is not None and network.has_fast_fading:
+            raise ValueError(
+                "max_outage allows for Rayleigh fading, but this network's gains already hold fast fading: "
+                "use network.mean, or draw the shadowing alone with network.mean.faded(shadowing_db=...)"
+            )
         weight = np.array(1.0) if self.weights is None else checks.non_negative("weights", self.weights)
         cellular = checks.from_decibels("cellular_sinr_db", self.cellular_sinr_db)
         required = np.empty((0, 2), np.int64)
@@ -145,6 +152,11 @@ class MaxLinks:
     def listed(self) -> bool:
         """Whether the candidates have been listed, which takes seconds where there are millions."""
         return "terms" in vars(self)
+
+    @property
+    def out_of(self) -> str:
+        """What a count of active links is a part of."""
+        return f" of the {len(self.candidates):,} that work alone" if self.listed else ""
 
     @property
     def weakest_gain(self) -> np.ndarray:

@@ -8,8 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from d2dopt import checks
-from d2dopt.formulations.max_links.big_m import Model, active_links, build_model, linear, model_entries
+from d2dopt.formulations.max_links.big_m import Model, build_model, linear, model_entries
 from d2dopt.formulations.max_links.problem import MaxLinks
+from d2dopt.formulations.models import active_links
 from d2dopt.solvers.highs import Outcome, maximise
 from d2dopt.solvers.max_links.attempt import Attempt
 from d2dopt.solvers.max_links.bounds import device_bound

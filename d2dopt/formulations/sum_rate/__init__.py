@@ -1,0 +1,1 @@
+"""The problem of the greatest sum of rates, and its Pyomo model."""

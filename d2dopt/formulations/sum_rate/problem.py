@@ -1,0 +1,119 @@
+"""SumRate: the senders, or their powers, that give the greatest sum of rates."""
+
+from dataclasses import KW_ONLY, dataclass, field
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from d2dopt import checks
+from d2dopt.formulations.max_links.problem import MAX_DEVICES, MaxLinks
+from d2dopt.radio.network import Network
+
+
+@dataclass(frozen=True, eq=False)
+class SumRate:
+    """The problem of choosing which given links send, or how loudly, so that their rates add up to the most.
+
+    With ``x[j]`` as link ``j``'s share of its full power, and ``g[i, j]`` as the power that link ``i`` then receives
+    from it at full power, the objective in bit/s/Hz is::
+
+        sum of weights[i] log2(1 + SINR[i] / gap),    SINR[i] = g[i, i] x[i] / (N[i] + sum of g[i, j] x[j] over j != i)
+
+    ``N`` is the noise and the power of the cellular senders, which are always on. Each cellular link keeps its
+    threshold, and of links that share a device, only one sends.
+
+    Parameters
+    ----------
+    network : Network
+        It must have given links, and noise at their receivers.
+    weights : float or array of shape (links,), optional
+        What a bit of each link is worth: zero or more, in the order of the given links. By default 1.
+    snr_gap_db : float, default 0
+        How far the coding falls short of Shannon's limit, in dB. It divides every SINR.
+    power_control : bool, default False
+        Whether a sender may use any power up to the one in the network. Otherwise it is on at that power, or off.
+    cellular_sinr_db : float or array of shape (cellular users,), default 10
+        The SINR that each cellular link must keep, in dB.
+
+    Raises
+    ------
+    ValueError
+        If the network has no given links or no noise, if an argument has the wrong shape or is out of range, or if
+        there are more than 100,000 devices.
+
+    Examples
+    --------
+    >>> import d2dopt as d2d
+    >>> network = d2d.Network.from_link_gains([[15, 9], [9, 7]], power_dbm=0, noise_dbm=0)
+    >>> result = d2d.solve(d2d.SumRate(network))
+    >>> print(result.status, round(result.objective, 6), result.solution.links.tolist())
+    optimal 4.0 [[0, 2]]
+    """
+
+    network: Network
+    weights: ArrayLike | None = field(default=None, repr=False)
+    snr_gap_db: float = 0.0
+    power_control: bool = False
+    _: KW_ONLY
+    cellular_sinr_db: ArrayLike = 10.0
+
+    # The arguments, checked and in linear units.
+    links: np.ndarray = field(init=False, repr=False)
+    weight: np.ndarray = field(init=False, repr=False)
+    snr_gap: float = field(init=False, repr=False)
+    background_w: np.ndarray = field(init=False, repr=False)  # At each link's receiver.
+    protection: MaxLinks = field(init=False, repr=False)  # The same cellular constraints.
+
+    reported = ("power_dbm", "sinr_db", "rate")
+
+    def __post_init__(self) -> None:
+        network = checks.instance("network", self.network, Network)
+        checks.whole("the number of devices in SumRate", network.devices, at_most=MAX_DEVICES)
+        if (links := network.links) is None:
+            raise ValueError("SumRate needs given links: build the network from pairs, or pass links=")
+        if not (background_w := network.background_w[links[:, 1]]).all():
+            raise ValueError("SumRate needs a finite noise_dbm: without noise, a link alone has an infinite rate")
+        if not isinstance(self.power_control, (bool, np.bool_)):
+            raise TypeError(f"power_control must be True or False, got {self.power_control!r}")
+        weight = np.array(1.0) if self.weights is None else checks.non_negative("weights", self.weights)
+        vars(self).update(
+            links=links,
+            weight=checks.one_each("weights", weight, len(links), "given link"),
+            snr_gap=10 ** (checks.number("snr_gap_db", self.snr_gap_db, at_least=0, at_most=300) / 10),
+            background_w=background_w,
+            protection=MaxLinks(network, cellular_sinr_db=self.cellular_sinr_db),
+        )
+
+    @cached_property
+    def snr(self) -> np.ndarray:
+        """Each link's SINR with only itself on, at full power, divided by the gap. Linear, of shape (links,)."""
+        return self.network.signal_w(self.links) / (self.background_w * self.snr_gap)
+
+    @cached_property
+    def cellular_share(self) -> np.ndarray:
+        """The share of each cellular link's headroom that each link uses at full power, of shape (users, links)."""
+        if not self.network.cellular.users:
+            return np.empty((0, len(self.links)))
+        return self.protection.cellular_share.take(self.links[:, 0], axis=1)
+
+    def inr(self) -> np.ndarray:
+        """Each sender's full power over the background at each other link, as ``[receiver, transmitter]``. Linear."""
+        ratio = self.network.received_w(self.links[:, 1], self.links[:, 0])
+        ratio /= self.background_w[:, None]
+        np.fill_diagonal(ratio, 0.0)
+        return ratio
+
+    @property
+    def cellular_threshold(self) -> np.ndarray:
+        """The linear SINR that each cellular link must keep."""
+        return self.protection.cellular_threshold
+
+    @property
+    def out_of(self) -> str:
+        """What a count of active links is a part of."""
+        return f" of {len(self.links):,}"
+
+    def thresholds_of(self, links: np.ndarray) -> np.ndarray:
+        """NaN, as these links need no particular SINR."""
+        return np.array(np.nan)

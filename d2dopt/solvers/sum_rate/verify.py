@@ -1,0 +1,73 @@
+"""Checking and repairing any proposed senders or powers, and computing their rates from the network."""
+
+from typing import Any
+
+import numpy as np
+
+from d2dopt import checks
+from d2dopt.formulations.links import LinkIndex, link_order, named
+from d2dopt.formulations.schedule import Schedule
+from d2dopt.formulations.sum_rate.problem import SumRate
+from d2dopt.solvers.max_links import infeasibility
+from d2dopt.solvers.options import Options
+from d2dopt.solvers.result import Infeasibility, Proposal, Verified
+from d2dopt.solvers.sum_rate.power.repair import repair
+from d2dopt.solvers.sum_rate.prune import prune
+from d2dopt.solvers.sum_rate.table import FULL
+from d2dopt.solvers.sum_rate.tables import table_of
+
+
+def find_infeasibility(problem: SumRate) -> Infeasibility | None:
+    return infeasibility.find_infeasibility(problem.protection) if problem.network.cellular.users else None
+
+
+def verify_rates(problem: SumRate, proposal: Proposal, options: Options) -> Verified:
+    shares, repairs = decode(problem, proposal.answer, "the method's answer")
+    on = shares.nonzero()[0]
+    on = on[link_order(problem.links[on])]
+    schedule = Schedule(problem, problem.links[on], shares[on])
+    return Verified(schedule, float(problem.weight[on] @ schedule.rate), proposal.bound, repairs)
+
+
+def decode(problem: SumRate, answer: Any, source: str) -> tuple[np.ndarray, tuple[str, ...]]:
+    """Feasible shares of full power, one per given link, and their repairs. `source` names the answer."""
+    shares, repairs = _read(problem, answer, source), []
+
+    def change_to(changed: np.ndarray, what: str) -> np.ndarray:
+        if (which := changed != shares).any():
+            repairs.append(f"{what}: {named(problem.network, problem.links[which])}")
+        return changed
+
+    shares = change_to(np.minimum(np.maximum(shares, 0.0), 1.0), "clipped shares to between 0 and 1")
+    if not problem.power_control:
+        shares = change_to(shares.round(), "rounded shares to off or on")
+    if not _feasible(problem, shares):
+        mend, what = (repair, "turned down") if problem.power_control else (prune, "dropped")
+        shares = change_to(
+            mend(table_of(problem), shares), f"{what} links that shared a device or hurt a cellular user"
+        )
+    return shares, tuple(repairs)
+
+
+def _feasible(problem: SumRate, shares: np.ndarray) -> bool:
+    links_of_device = np.bincount(problem.links[shares > 0].ravel())
+    return bool(links_of_device.max(initial=0) <= 1 and (problem.cellular_share @ shares <= FULL).all())
+
+
+def _read(problem: SumRate, answer: Any, source: str) -> np.ndarray:
+    count, power_share = len(problem.links), 1.0
+    if isinstance(answer, Schedule):
+        answer, power_share = answer.links, answer.power_share  # type: ignore[assignment]
+    values = checks.floats(source, answer)
+    if not values.size or (values.ndim == 2 and values.shape[1] == 2 and checks.as_array(answer).dtype != bool):
+        rows, shares = checks.device_pairs(source, values, problem.network.devices), np.zeros(count)
+        if ((at := LinkIndex(problem.links).find(rows)) < 0).any():
+            raise ValueError(f"{source} holds links that the network does not: {named(problem.network, rows[at < 0])}")
+        shares[at] = power_share
+        return shares
+    if values.shape not in ((count,), (count, 1), (1, count)):
+        raise ValueError(
+            f"{source} must be a mask or a share of full power for each given link ({count}), "
+            f"or rows of (sender, receiver), got shape {values.shape}"
+        )
+    return checks.require("shares", values.ravel(), ~np.isnan(values.ravel()), "numbers")
