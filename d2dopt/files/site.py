@@ -11,6 +11,7 @@ from d2dopt import checks
 from d2dopt.files.links import LinkValues
 from d2dopt.formulations.max_links.problem import MaxLinks
 from d2dopt.formulations.min_age.problem import MinAge
+from d2dopt.formulations.sum_rate.problem import SumRate
 from d2dopt.radio.network import Network
 
 
@@ -76,6 +77,25 @@ class Site:
         """
         given = {"sinr_db": sinr_db, "required": required, **options}
         return MaxLinks(self.network, **self.settings({"weights": None, **given}, given))
+
+    def sum_rate(self, **options: Any) -> SumRate:
+        """Build the problem of the greatest sum of rates, with the table's weights.
+
+        Parameters
+        ----------
+        **options
+            Any argument of `SumRate`. Weights given here replace the table's.
+
+        Returns
+        -------
+        SumRate
+
+        Raises
+        ------
+        ValueError
+            If the network has no given links, or if `SumRate` refuses an argument.
+        """
+        return SumRate(self.network, **self.settings({"weights": None}, options))
 
     def min_age(self, sinr_db: ArrayLike = MinAge.sinr_db, **options: Any) -> MinAge:
         """Build the problem of the least age of information, with the table's weights and thresholds.

@@ -46,6 +46,17 @@ def start_pyomo_model(table):
     assert not table["repaired"].any()
 
 
+def rate_methods(table):
+    assert (table.query("method == 'auto'")["status"] == "optimal").all()
+    ratio = means(table, "ratio", "method")
+    assert ratio["itlinq"] < ratio["fplinq"] <= ratio["search"] <= 1
+
+
+def rate_fairness(table):
+    assert table["greatest sum"].min() == 0 < table["fair, search"].min()
+    assert table["greatest sum"].sum() > table["fair, search"].sum()
+
+
 def maxl_time(table):
     assert (table.query("method in ('MILP', 'auto')")["status"] == "optimal").all()
     assert table["ratio"].between(0.5, 1).all()
