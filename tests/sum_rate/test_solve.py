@@ -167,5 +167,5 @@ def test_powers_survive_a_dataset_and_a_saved_table(tmp_path):
     places = "".join(f"{name},{x},{y}\n" for name, (x, y) in enumerate(problem.network.xy))
     (devices := tmp_path / "devices.csv").write_text("name,x,y\n" + places)
     site = d2d.read_site(devices, links=saved, channel=d2d.ITU1411(), power_dbm=40, noise_dbm=-100)
-    assert (site.network.links.tolist(), site.sinr_db) == (result.solution.links.tolist(), None)
+    assert (site.network.links.tolist(), site.values.sinr_db) == (result.solution.links.tolist(), None)
     assert site.sum_rate(snr_gap_db=3).snr_gap_db == 3
