@@ -84,7 +84,7 @@ class Verified(NamedTuple):
     objective : float
         Its objective, computed from the problem and never taken from the method.
     bound : float or None
-        The proposal's bound, or ``None`` if it had none or the solution beats it.
+        The proposal's bound, or ``None`` if it had none. `solve` drops a bound that the solution beats.
     repairs : tuple of str
         A phrase for each kind of change that the answer needed.
 

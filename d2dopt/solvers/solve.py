@@ -1,5 +1,6 @@
 """The one entry to every method, and the one place where a status is decided."""
 
+import math
 import time
 from collections.abc import Callable
 from inspect import Parameter, signature, unwrap
@@ -13,6 +14,7 @@ from d2dopt.solvers.result import Proposal, Result, Status, relative_gap
 
 Method = str | Callable[[Any], Any]
 
+_ROUNDING = 1e-9
 _START_SHARE = 0.4  # Of the limits, for a model that gives the start.
 
 
@@ -97,6 +99,9 @@ def solve(
 
     proposal = propose(problem, options, **method_options)
     solution, objective, bound, repairs = kind.verify(problem, proposal, options)
+    if bound is not None and (bound < objective if kind.maximise else bound > objective):
+        # A bound that a verified solution beats is wrong, unless by rounding.
+        bound = objective if math.isclose(bound, objective, rel_tol=_ROUNDING) else None
     gap = relative_gap(objective, bound)
     if gap is not None and gap <= options.tol:
         status = Status.OPTIMAL

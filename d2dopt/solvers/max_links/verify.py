@@ -17,9 +17,6 @@ def verify_schedule(problem: MaxLinks, proposal: Proposal, options: Options) -> 
     objective, bound = math.fsum(active.weight.tolist()), proposal.bound
     if not len(active.links) and not proposal.stopped and not len(problem.terms.links):
         bound = 0.0
-    if bound is not None:
-        if math.isclose(bound, objective, rel_tol=_ROUNDING):
-            bound = objective
-        elif bound < objective:  # It is wrong, as a verified schedule beats it.
-            bound = None
+    if bound is not None and math.isclose(bound, objective, rel_tol=_ROUNDING):
+        bound = objective
     return Verified(Schedule(problem, sorted_links(active.links)), objective, bound, repairs)

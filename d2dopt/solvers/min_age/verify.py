@@ -26,10 +26,7 @@ def verify_policy(problem: MinAge, proposal: Proposal, options: Options) -> Veri
     objective, bound = policy.objective, proposal.bound
     if bound is not None and problem.arrival_rate < 1:
         bound = _bound_on_the_real_network(policy, options.tol)
-    if bound is not None:
-        # A bound over a verified policy is wrong, unless by rounding.
-        bound = min(float(bound), objective) if bound <= objective * (1 + 1e-9) else None
-    return Verified(policy, objective, bound, tuple(repairs))
+    return Verified(policy, objective, None if bound is None else float(bound), tuple(repairs))
 
 
 def _bound_on_the_real_network(policy: Policy, tol: float) -> float | None:

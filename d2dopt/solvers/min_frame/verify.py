@@ -31,10 +31,7 @@ def find_infeasibility(problem: MinFrame) -> Infeasibility | None:
 
 def verify_frame(problem: MinFrame, proposal: Proposal, options: Options) -> Verified:
     frame, repairs = repaired(problem, proposal.answer, "the method's answer")
-    bound = proposal.bound if len(frame) else 0
-    if bound is not None and bound > len(frame):  # It is wrong, as a verified frame beats it.
-        bound = None
-    return Verified(frame, len(frame), bound, repairs)
+    return Verified(frame, len(frame), proposal.bound if len(frame) else 0, repairs)
 
 
 def repaired(problem: MinFrame, answer: Any, source: str) -> tuple[Frame, tuple[str, ...]]:
