@@ -161,7 +161,8 @@ def test_powers_survive_a_dataset_and_a_saved_table(tmp_path):
     rows = list(datasets.verify(tmp_path / "set", workers=0))
     assert any(((label.solution > 0) & (label.solution < 1)).any() for _, label in rows)
     for problem, label in rows:
-        assert (result := d2d.solve(problem)).objective == pytest.approx(label.objective)
+        result = d2d.solve(problem)
+        assert result.objective == pytest.approx(label.objective)
     d2d.save(result, saved := tmp_path / "rates.csv")
     assert saved.read_text().splitlines()[0] == "sender,receiver,power_dbm,sinr_db,rate"
     places = "".join(f"{name},{x},{y}\n" for name, (x, y) in enumerate(problem.network.xy))

@@ -72,5 +72,5 @@ def _finishing_work(problem: MaxLinks) -> float:
     count = len(problem.terms.links)
     senders = min(problem.network.devices, count)
     if senders > 5_000:  # Cellular users can bear only so many loud senders.
-        senders = min(senders, 5_000 + np.count_nonzero((problem.cellular_share < 1e-3).all(axis=0)))
+        senders = min(senders, 5_000 + int((problem.cellular_share < 1e-3).all(axis=0).sum()))
     return 2e-7 * count + 6e-10 * senders**2

@@ -57,7 +57,7 @@ def _feasible(problem: SumRate, shares: np.ndarray) -> bool:
 def _read(problem: SumRate, answer: Any, source: str) -> np.ndarray:
     count, power_share = len(problem.links), 1.0
     if isinstance(answer, Schedule):
-        answer, power_share = answer.links, answer.power_share  # type: ignore[assignment]
+        answer, power_share = answer.links, answer.power_share
     values = checks.floats(source, answer)
     if not values.size or (values.ndim == 2 and values.shape[1] == 2 and checks.as_array(answer).dtype != bool):
         rows, shares = checks.device_pairs(source, values, problem.network.devices), np.zeros(count)
