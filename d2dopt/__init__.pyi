@@ -23,6 +23,8 @@ from .radio.channels import PowerLaw as PowerLaw
 from .radio.network import Network as Network
 from .radio.scenarios import random_cell as random_cell
 from .radio.scenarios import random_pairs as random_pairs
+from .radio.scenarios import random_rayleigh as random_rayleigh
+from .radio.tr38901 import TR38901 as TR38901
 from .simulation.max_weight import max_weight as max_weight
 from .simulation.per_slot import Slot as Slot
 from .simulation.simulate import ThresholdAccess as ThresholdAccess

@@ -1,6 +1,7 @@
 """The tables of random networks and of channel models."""
 
 from collections.abc import Callable, Collection
+from functools import partial
 from typing import Any
 
 from d2dopt.catalogue.entries import Lazy, Parameter, ProblemKind, Scenario
@@ -8,19 +9,32 @@ from d2dopt.catalogue.entries import Lazy, Parameter, ProblemKind, Scenario
 _RADIOS = {
     "power_dbm": Parameter("dBm", "each device's transmit power"),
     "noise_dbm": Parameter("dBm", "the noise at each receiver"),
+    "shadowing_db": Parameter("dB", "the standard deviation of log-normal shadowing on every path"),
+    "correlation_m": Parameter("m", "the shadowing's decorrelation distance; without it, paths are independent"),
+    "fading": Parameter("", "one draw of fast fading on every path: rayleigh or rician", str),
+    "rician_k_db": Parameter("dB", "rician: the steady power over the scattered power"),
+}
+_LINKS = {
+    "links": Parameter("", "the number of pairs of devices: 100, or 10 for rayleigh", int),
+    "shortest_m": Parameter("m", "the least length of a link", default=2),
+    "longest_m": Parameter("m", "the greatest length of a link: 65 for random pairs, and 25 in cells"),
+}
+_CELLS = {
+    "radius_m": Parameter("m", "the radius of a cell", default=250),
+    "cellular_users": Parameter("", "the number of protected cellular users, in all cells together", int, default=1),
+    "base_power_dbm": Parameter("dBm", "each base station's power"),
+    "cells": Parameter("", "the number of cells: one is a disc, and several are hexagons", int, default=1),
+    "user_radius_m": Parameter("m", "the radius within which a cell's users lie: all of one cell, a third among more"),
+    "uplink": Parameter("", "whether the cellular users send and their stations are protected", bool),
+    "cellular_power_dbm": Parameter("dBm", "each cellular user's power on the uplink, if not that of the devices"),
+    **_RADIOS,
 }
 
 SCENARIOS = {
     "cell": Scenario(
         "a random cell",
-        Lazy("d2dopt:random_cell"),
-        {
-            "devices": Parameter("", "the number of devices in a disc, any two of which may pair", int, default=100),
-            "radius_m": Parameter("m", "the radius of the disc", default=250),
-            "cellular_users": Parameter("", "the number of protected cellular users", int, default=1),
-            "base_power_dbm": Parameter("dBm", "the base station's power"),
-            **_RADIOS,
-        },
+        Lazy("d2dopt.radio.scenarios:free_cell"),
+        {"devices": Parameter("", "the number of devices, any two of which may pair", int, default=100), **_CELLS},
         gives_links=False,
         channel="power-law",
     ),
@@ -28,17 +42,30 @@ SCENARIOS = {
         "random pairs",
         Lazy("d2dopt:random_pairs"),
         {
-            "links": Parameter("", "the number of pairs of devices", int, default=100),
+            **_LINKS,
             "side_m": Parameter("m", "the side of the square in which all pairs lie", default=500),
-            "shortest_m": Parameter("m", "the least length of a link", default=2),
-            "longest_m": Parameter("m", "the greatest length of a link", default=65),
             "direct_gain_db": Parameter("dB", "antenna gain, on wanted signals only"),
             **_RADIOS,
         },
         gives_links=True,
         channel="itu1411",
     ),
+    "cell-pairs": Scenario(
+        "random pairs in cells",
+        Lazy("d2dopt.radio.scenarios:paired_cell"),
+        {**_LINKS, **_CELLS},
+        gives_links=True,
+        channel="power-law",
+    ),
+    "rayleigh": Scenario(
+        "pairs whose gains are all exponential with mean 1",
+        Lazy("d2dopt:random_rayleigh"),
+        {"links": _LINKS["links"], "snr_db": Parameter("dB", "rayleigh: the full power over the noise", default=0)},
+        gives_links=True,
+    ),
 }
+
+_FREQUENCY = Parameter("Hz", "itu1411, umi, uma, inh: the carrier frequency, such as 2.4e9")
 
 # Each model's class and parameters. A user's own site has no default for the first.
 CHANNELS: dict[str, tuple[Callable[..., Any], dict[str, Parameter]]] = {
@@ -52,11 +79,15 @@ CHANNELS: dict[str, tuple[Callable[..., Any], dict[str, Parameter]]] = {
     "itu1411": (
         Lazy("d2dopt:ITU1411"),
         {
-            "frequency_hz": Parameter("Hz", "itu1411: the carrier frequency, such as 2.4e9"),
+            "frequency_hz": _FREQUENCY,
             "tx_height_m": Parameter("m", "itu1411: the senders' height, unless devices have their own", default=1.5),
             "rx_height_m": Parameter("m", "itu1411: the receivers' height, likewise", default=1.5),
         },
     ),
+    **{
+        place.lower(): (partial(Lazy("d2dopt:TR38901"), place), {"frequency_hz": _FREQUENCY})
+        for place in ("UMi", "UMa", "InH", "InH-mixed")
+    },
 }
 
 

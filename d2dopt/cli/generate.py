@@ -16,6 +16,7 @@ _DATASET: Flags = {
     "out": flag(str, "DIR", "a new or empty folder, or a dataset to resume", required=True),
     "count": flag(int, "N", "how many instances the dataset is to hold", required=True),
     **flags.SEED,
+    "store_gains": switch("also store each row's gains, with any shadowing and fading, for readers without d2dopt"),
     "shard_size": flag(int, "N", "the most rows in one file (5000)"),
 }
 _NETWORK = networks.PARAMETERS | networks.MODELS

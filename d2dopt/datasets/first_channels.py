@@ -31,5 +31,9 @@ FIRST_CHANNELS = {"power_law": UncappedPowerLaw, "itu1411": GroundITU1411}
 def rules_differ(row: dict[str, Any]) -> bool:
     """Whether the channel of a row would have other gains, or none, under the first rules than under today's."""
     if row["channel"] == "itu1411":
-        return "height_m" in row or row["tx_height_m"] != row["rx_height_m"] or not 3e8 <= row["frequency_hz"] <= 1e11
+        return (
+            row.get("height_m") is not None
+            or row["tx_height_m"] != row["rx_height_m"]
+            or not 3e8 <= row["frequency_hz"] <= 1e11
+        )
     return row["channel"] == "power_law" and row["loss_at_1m_db"] > 0

@@ -41,6 +41,7 @@ def generate(
     method: Method = "auto",
     work_limit: float = 10.0,
     tol: float | None = None,
+    store_gains: bool = False,
     shard_size: int = 5_000,
     workers: int | None = None,
     executor: Executor | None = None,
@@ -74,6 +75,9 @@ def generate(
         The most work for one label, in repeatable units of roughly a second. No time limit applies.
     tol : float, optional
         The relative gap that counts as optimal. By default it is the problem's.
+    store_gains : bool
+        Whether each row also holds its gains, with any shadowing and fading, for readers without this package. Rows
+        then grow with the square of the network's size.
     shard_size : int
         The most rows in a shard. A shard is also closed after 64 MB or a minute, which bounds what a crash loses.
     workers : int, optional
@@ -119,7 +123,7 @@ def generate(
     seed = checks.whole("seed", seed)
     work_limit = checks.number("work_limit", work_limit, at_least=0)
     tol = None if tol is None else checks.number("tol", tol, at_least=0)
-    recipe = Recipe(_source(source, seed, scenario, parameters), seed, method, work_limit, tol)
+    recipe = Recipe(_source(source, seed, scenario, parameters), seed, method, work_limit, tol, bool(store_gains))
     kind = recipe.source.kind
     # One thread here as in the workers, because the order of a threaded sum changes its last digits.
     with threadpool_limits(1), start_workers(recipe, workers, executor, scheduler) as pool:

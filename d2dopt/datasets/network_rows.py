@@ -9,15 +9,19 @@ from numpy.typing import ArrayLike
 
 from d2dopt import checks
 from d2dopt.datasets.first_channels import FIRST_CHANNELS, rules_differ
-from d2dopt.radio.cellular import Told, from_gains
+from d2dopt.radio.cells import Told, from_gains
+from d2dopt.radio.cellular import Cellular
 from d2dopt.radio.channels import ITU1411, PowerLaw
 from d2dopt.radio.network import Network
 from d2dopt.radio.paths import Geometry, Paths
+from d2dopt.radio.tr38901 import TR38901
 
 Row = dict[str, Any]
 
 MAX_MATRIX_DEVICES = 5_000  # 200 MB a row.
-CHANNELS: dict[str, Any] = {"power_law": PowerLaw, "itu1411": ITU1411}
+_MATRIX_SIZE = "the size of a gain matrix that is stored in each row"
+CHANNELS: dict[str, Any] = {"power_law": PowerLaw, "itu1411": ITU1411, "tr38901": TR38901}
+_COLUMN_OF = {"seed": "channel_seed", "shadowing": "channel_shadowing"}  # For a channel's fields, where they differ.
 
 
 def layout_columns(network: Network, as_pairs: bool) -> Row:
@@ -40,44 +44,78 @@ def layout_columns(network: Network, as_pairs: bool) -> Row:
     if links is not None:
         row["given_tx"], row["given_rx"] = links[:, 0], links[:, 1]
     if cell.station_xy is not None:
-        row["base_x"], row["base_y"] = cell.station_xy[0].tolist()
+        x, y = cell.station_xy[0] if cell.stations == 1 else cell.station_xy.T
+        row |= one_or_each("base_x", x) | one_or_each("base_y", y)
     return row
 
 
 def radio_columns(network: Network) -> Row:
     """All but the layout: what the network was told. A channel of the user's own is stored as its gains."""
-    paths, cellular, devices = network.paths, network.cellular, network.devices
-    row = one_or_each("power_dbm", _dbm(network.power_w)) | one_or_each("noise_dbm", _dbm(network.noise_w))
+    row = dict(vars(network.fading)) if network.fading else {}
+    paths, cellular = (network := network.mean).paths, network.cellular
+    row |= one_or_each("power_dbm", _dbm(network.power_w)) | one_or_each("noise_dbm", _dbm(network.noise_w))
     row["direct_gain_db"] = _decibels(network.direct_gain)
     row["device_name"], row["cellular_name"] = network.names, cellular.user_names
-    if cellular.users:
-        row |= one_or_each("cellular_noise_dbm", _dbm(cellular.noise_w))
-    if cellular.stations:
-        row["base_power_dbm"] = _dbm(cellular.power_w)
     if (placed := _placed(paths)) is None:
         row["channel"] = "device_gains" if paths.link_matrix is None else "link_gains"
         row["gain"] = gain_matrix(network).flatten()
     else:
-        row |= {"channel": placed.channel.stored_as, **vars(placed.channel)}
-        if placed.height is not None:
-            row["height_m"], others = placed.height[:devices], placed.height[devices:]
-            if len(others):
-                row["cellular_height_m"], row["base_height_m"] = others[:-1], others[-1].item()
+        row["height_m"] = None if placed.height is None else placed.height[: network.devices]
+        row |= _channel_columns(placed.channel, "")
         if rules_differ(row) and type(placed.channel) in CHANNELS.values():
             row["channel_rules"] = 2
-    if cellular.stations and _placed(cellular.station_paths) is None:
-        radios = np.arange(devices + cellular.users + cellular.stations)
-        gain = cellular.station_paths.between(radios[: -cellular.stations], radios[-cellular.stations :])
-        row["base_gain"] = gain[:devices].ravel()
-        if cellular.users:
-            row["cellular_base_gain"], row["cellular_gain"] = gain[devices:].ravel(), cellular.gain.ravel()
+    return row | _cell_columns(cellular, placed) if cellular.stations else row
+
+
+def _cell_columns(cellular: Cellular, placed: Geometry | None) -> Row:
+    row, devices, users = (
+        one_or_each("base_power_dbm", _dbm(cellular.station_power_w)),
+        cellular.devices,
+        cellular.users,
+    )
+    if users:
+        row |= one_or_each("cellular_noise_dbm", _dbm(cellular.noise_w))
+    if cellular.uplink:
+        row |= {"uplink": True} | one_or_each("cellular_power_dbm", _dbm(cellular.power_w) if users else None)
+    if placed is None or (stations := _placed(cellular.station_paths)) is None:
+        return row | _cell_gains(cellular, "")
+    if stations.channel is not placed.channel:
+        row |= _channel_columns(stations.channel, "base_")
+    if (height := stations.height) is not None:
+        row["cellular_height_m"], masts = height[devices : devices + users], height[devices + users :]
+        row |= one_or_each("base_height_m", masts[0] if len(masts) == 1 else masts)
+    return row
+
+
+def _cell_gains(cellular: Cellular, prefix: str) -> Row:
+    to_devices, to_users = np.split(cellular.station_gain(), [cellular.devices])
+    gains = {"base_gain": to_devices}
+    if cellular.users:
+        gains |= {"cellular_base_gain": to_users, "cellular_gain": cellular.user_gain()}
+    return {prefix + name: gain.flatten() for name, gain in gains.items()}
+
+
+def _channel_columns(channel: Any, prefix: str) -> Row:
+    columns = {prefix + _COLUMN_OF.get(name, name): value for name, value in vars(channel).items()}
+    return columns | {f"{prefix}channel": channel.stored_as}
+
+
+def drawn_columns(network: Network) -> Row:
+    """The gains as they are, with all draws, for readers without this package. Nothing is rebuilt from them."""
+    if network.links is None:
+        row = {"drawn_gain": gain_matrix(network).ravel()}
+    else:
+        checks.whole(_MATRIX_SIZE, len(network.links), at_most=MAX_MATRIX_DEVICES)
+        row = {"drawn_gain": network.link_gains().ravel()}
+    if (cellular := network.cellular).stations:
+        row |= _cell_gains(cellular, "drawn_") | {"serving_station": cellular.serving.copy()}
     return row
 
 
 def gain_matrix(network: Network) -> np.ndarray:
     gain = network.paths.link_matrix
     size = network.devices if gain is None else len(gain)
-    checks.whole("the size of a gain matrix that is stored in each row", size, at_most=MAX_MATRIX_DEVICES)
+    checks.whole(_MATRIX_SIZE, size, at_most=MAX_MATRIX_DEVICES)
     if gain is None:
         np.fill_diagonal(gain := network.paths.between(np.arange(size), np.arange(size)), 0.0)
     return gain
@@ -93,52 +131,73 @@ def network_from(row: Row) -> Network:
         row["cellular_base_gain"] = row.get("cellular_received_w")
     radios: Row = {name: either(row, name) for name in ("power_dbm", "noise_dbm")}
     radios |= {"names": row.get("device_name"), "direct_gain_db": row.get("direct_gain_db", 0.0)}
-    base, users = paired(row, "base_x", "base_y"), paired(row, "cellular_x", "cellular_y")
-    cell: Row = {
-        "base_station": None if base is None else base[0],
-        "base_power_dbm": row.get("base_power_dbm"),
-        "cellular_users": users if users is not None and len(users) else None,
-        "cellular_noise_dbm": either(row, "cellular_noise_dbm"),
-        "cellular_names": row.get("cellular_name"),
-    }
-    if "base_gain" not in row and "base_power_dbm" in row:
-        radios |= cell | {name: row.get(name) for name in ("base_height_m", "cellular_height_m")}
-    elif "base_gain" not in row:
-        radios["cellular_names"] = cell["cellular_names"]
+    users = paired(row, "cellular_x", "cellular_y")
+    cell = {name: either(row, name) for name in ("base_power_dbm", "cellular_power_dbm", "cellular_noise_dbm")}
+    cell |= {"cellular_users": users if users is not None and len(users) else None, "uplink": row.get("uplink", False)}
+    if (base_x := either(row, "base_x")) is not None:
+        cell["base_station"] = np.column_stack([base_x, either(row, "base_y")])
+    radios["cellular_names"] = cell["cellular_names"] = row.get("cellular_name")
+    if "base_gain" in row:
+        del radios["cellular_names"]
+    elif cell["base_power_dbm"] is not None:
+        radios |= cell | {name: either(row, name) for name in ("base_height_m", "cellular_height_m")}
+        if "base_channel" in row:
+            radios["base_channel"] = _channel_from(row, "base_", CHANNELS)
 
     if row["channel"] == "link_gains":
         network = Network.from_link_gains(square(row["gain"]), xy=xy, **radios)
     elif row["channel"] == "device_gains":
         network = Network.from_device_gains(square(row["gain"]), xy=xy, links=links, **radios)
     else:
-        kind = (FIRST_CHANNELS if "channel_rules" not in row and rules_differ(row) else CHANNELS)[row["channel"]]
-        channel = kind(*(row[field.name] for field in fields(kind)))
+        channel = _channel_from(
+            row, "", FIRST_CHANNELS if "channel_rules" not in row and rules_differ(row) else CHANNELS
+        )
         network = Network.from_devices(
             np.asarray(xy), channel=channel, links=links, height_m=row.get("height_m"), **radios
         )
-    if "base_gain" not in row:
-        return network
-    user_gain = row["cellular_gain"].reshape(len(row["cellular_base_gain"]), -1) if "cellular_gain" in row else None
-    gains = row["base_gain"], user_gain, row.get("cellular_base_gain")
-    return replace(network, cellular=from_gains(network.devices, 1, gains, Told(*cell.values())))
+    if "base_gain" in row:
+        network = replace(network, cellular=_cell_from_gains(row, network.devices, Told(0, 0, **cell)))
+    if "shadowing_seed" in row:
+        network = network.faded(
+            row["shadowing_db"], None, row["shadowing_seed"], correlation_m=row.get("correlation_m")
+        )
+    if "fading_seed" in row:
+        network = network.faded(None, row["fading"], row["fading_seed"], rician_k_db=row.get("rician_k_db"))
+    return network
+
+
+def _channel_from(row: Row, prefix: str, kinds: dict[str, Any]) -> Any:
+    kind = kinds[row[f"{prefix}channel"]]
+    return kind(**{field.name: row.get(prefix + _COLUMN_OF.get(field.name, field.name)) for field in fields(kind)})
+
+
+def _cell_from_gains(row: Row, devices: int, told: Told) -> Cellular:
+    base, users, among = row["base_gain"], row.get("cellular_gain"), row.get("cellular_base_gain")
+    stations = len(base) // devices if devices else np.size(either(row, "base_power_dbm"))
+    if users is not None and among is not None:
+        among = among.reshape(-1, stations)
+        users = users.reshape(len(among), devices)
+    return from_gains(devices, 1, (base.reshape(devices, stations), users, among), told)
 
 
 def network_parts(network: Network) -> Row:
     """All that a problem can learn of a network, by name, for comparing it with the one rebuilt from its row."""
     parts = {field.name: getattr(network, field.name) for field in fields(network)} | {"xy": network.xy}
     cellular = {field.name: getattr(network.cellular, field.name) for field in fields(network.cellular)}
-    del parts["paths"], parts["cellular"], cellular["station_paths"], cellular["user_paths"]
-    if (placed := _placed(network.paths)) is None:
-        parts["gain"] = gain_matrix(network)
+    del parts["paths"], parts["unfaded"], parts["cellular"], cellular["station_paths"], cellular["user_paths"]
+    if (placed := _placed(network.mean.paths)) is None:
+        parts["gain"] = gain_matrix(network.mean)
     else:
-        parts |= {"channel": placed.channel, "height_m": placed.height}
+        parts["channel"] = placed.channel
+        parts["height_m"] = None if placed.height is None else placed.height[: network.devices]
     parts |= {f"cellular.{name}": value for name, value in cellular.items()}
     return {"": type(network).__name__} | {f".{name}": value for name, value in parts.items()}
 
 
 def runs_own_code(network: Network) -> bool:
     """Whether a subclass or a channel function of the user's has a say in the network."""
-    return type(network) is not Network or (network.paths.on_demand and _placed(network.paths) is None)
+    all_paths = network.mean.paths, network.mean.cellular.station_paths
+    return type(network) is not Network or any(paths.on_demand and _placed(paths) is None for paths in all_paths)
 
 
 def one_or_each(name: str, value: ArrayLike | None) -> Row:

@@ -8,8 +8,9 @@ import numpy as np
 
 import d2dopt
 from d2dopt.datasets.columns import OUTCOME, SPLIT, SPLITS, Column
-from d2dopt.datasets.network_rows import Row
-from d2dopt.datasets.rows import label_columns, split_numbers
+from d2dopt.datasets.network_columns import DRAWN
+from d2dopt.datasets.network_rows import Row, drawn_columns
+from d2dopt.datasets.rows import label_columns, parts_of, split_numbers
 from d2dopt.datasets.sources import Custom, Drawn, identity
 from d2dopt.solvers.solve import Method, prepare, solve
 
@@ -41,6 +42,7 @@ class Recipe:
     method: Method
     work_limit: float
     tol: float | None
+    store_gains: bool = False
     library_version: str = d2dopt.__version__
 
     def __call__(self, instances: range) -> Batch:
@@ -55,7 +57,8 @@ class Recipe:
 
     def instance(self, instance: int, *, check: bool = False) -> tuple[Any, Row]:
         """One problem and its columns. `check` rebuilds the problem from them, to be sure that nothing is lost."""
-        return self.source.make(rng_for(self.seed, instance), instance, check)
+        problem, row = self.source.make(rng_for(self.seed, instance), instance, check)
+        return problem, row | drawn_columns(parts_of(self.source.kind, problem)[0]) if self.store_gains else row
 
     def row(self, instance: int, *, check: bool = False) -> Row:
         try:
@@ -71,7 +74,7 @@ class Recipe:
         return {*OUTCOME, *self.source.kind.label, *SPLIT}
 
     def columns(self) -> dict[str, Column]:
-        names = self.source.used() | self.label_columns
+        names = self.source.used() - {*DRAWN} | self.label_columns | {*(DRAWN if self.store_gains else ())}
         return {name: column for name, column in self.source.columns.items() if name in names}
 
     def describe(self) -> dict[str, Any]:
@@ -82,6 +85,7 @@ class Recipe:
             "method": identity(self.method) if callable(self.method) else self.method,
             "work_limit": self.work_limit,
             "tol": self.tol,
+            **({"store_gains": True} if self.store_gains else {}),
         }
 
 

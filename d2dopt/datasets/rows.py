@@ -10,7 +10,7 @@ import numpy as np
 from d2dopt import checks
 from d2dopt.catalogue.entries import Parameter, ProblemKind, loaded
 from d2dopt.datasets.columns import OUTCOME, SPLIT, Column, many, one
-from d2dopt.datasets.network_columns import BY_LINK, LAYOUT, RADIOS
+from d2dopt.datasets.network_columns import BY_LINK, DRAWN, LAYOUT, RADIOS
 from d2dopt.datasets.network_rows import Row, layout_columns, network_from, network_parts, paired, radio_columns, square
 from d2dopt.radio.network import Network
 from d2dopt.solvers.result import Result, Status
@@ -67,7 +67,7 @@ def columns_of(kind: ProblemKind, drawn_by: Mapping[str, Parameter]) -> dict[str
         for name, part in kind.label.items()
     ]
     own += columns_for(kind.all_parameters).items()
-    columns = [*OUTCOME.items(), *layout.items(), *own, *RADIOS.items()]
+    columns = [*OUTCOME.items(), *layout.items(), *own, *RADIOS.items(), *DRAWN.items()]
     columns += [*(pair for pair in columns_for(drawn_by).items() if pair[0] not in RADIOS), *SPLIT.items()]
     names = [name for name, _ in columns]
     if taken := [name for name in names if names.count(name) > 1]:

@@ -12,6 +12,7 @@ from matplotlib.ticker import MaxNLocator
 
 from d2dopt.formulations.min_age.policy import Policy
 from d2dopt.formulations.min_frame.frame import Frame
+from d2dopt.formulations.schedule import Schedule
 from d2dopt.plot import style
 from d2dopt.simulation.statistics import Simulation
 from d2dopt.solvers.result import Result
@@ -119,6 +120,46 @@ def age_distribution(subject: Any, ax: Axes | None = None) -> Axes:
     return _finish(ax, entries)
 
 
+def rate_distribution(subject: Any, ax: Axes | None = None) -> Axes:
+    """Draw the empirical distribution of the links' rates: the share of links at or under each rate in bit/s/Hz.
+
+    A given link that is off counts with a rate of 0. Under free pairing only the active links count.
+
+    Parameters
+    ----------
+    subject : Schedule, Result, list or mapping
+        A schedule or its result, or a list of them whose links are pooled. Or a mapping from labels to either, each of
+        which gets a curve.
+    ax : matplotlib.axes.Axes, optional
+        The axes to draw on. By default a new figure is made.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Raises
+    ------
+    TypeError
+        If `subject` is none of the above.
+    ValueError
+        If a curve would have no links.
+
+    Examples
+    --------
+    >>> import d2dopt as d2d
+    >>> results = [d2d.solve(d2d.MaxLinks(d2d.random_pairs(10, seed))) for seed in range(3)]
+    >>> d2d.plot.rate_distribution(results).get_xlabel()
+    'rate (bit/s/Hz)'
+    """
+    series = {label: _rates(one) for label, one in _series(subject).items()}
+    ax, entries = style.axes(ax), {}
+    for (label, rates), (colour, dashes) in zip(series.items(), cycle(style.SERIES)):
+        entries[label] = ax.ecdf(rates, color=colour, linestyle=dashes)
+    ax.set(xlabel="rate (bit/s/Hz)", ylabel="share of links at or under that rate", ylim=(0, 1.03))
+    return _finish(ax, entries)
+
+
 def pareto_front(subject: Any, ax: Axes | None = None) -> Axes:
     """Draw mean age in slots against mean throughput in packets per slot and link.
 
@@ -171,6 +212,18 @@ def _series(subject: Any) -> dict[str, Any]:
     if isinstance(subject, Mapping) and not subject:
         raise ValueError("subject must hold something to plot, got an empty mapping")
     return {str(label): one for label, one in subject.items()} if isinstance(subject, Mapping) else {"": subject}
+
+
+def _rates(subject: Any) -> np.ndarray:
+    rates = [np.empty(0)]
+    for one in subject if isinstance(subject, (list, tuple)) else [subject]:
+        if not isinstance(schedule := one.solution if isinstance(one, Result) else one, Schedule):
+            raise TypeError(f"subject must be schedules or results that have them, got {type(schedule).__name__}")
+        links = schedule.problem.network.links
+        rates += [schedule.rate, np.zeros(0 if links is None else len(links) - len(schedule))]
+    if not len(pooled := np.concatenate(rates)):
+        raise ValueError("subject must hold at least one link")
+    return pooled
 
 
 def _exceedance(subject: Any) -> tuple[np.ndarray, np.ndarray, str]:

@@ -10,6 +10,7 @@ from matplotlib.colors import Normalize
 from d2dopt.formulations.min_age.policy import Policy
 from d2dopt.formulations.schedule import Schedule
 from d2dopt.plot import style
+from d2dopt.radio.cellular import Cellular
 from d2dopt.radio.network import Network
 from d2dopt.solvers.result import Result
 
@@ -144,21 +145,32 @@ def _is_squarish(xy: np.ndarray) -> bool:
 
 def _finish(ax: Axes, net: Network, xy: np.ndarray, busy: np.ndarray, names: bool | None) -> Axes:
     cell = net.cellular
-    if cell.station_xy is not None:
-        _dots(ax, cell.station_xy, s=160, color="black", marker="*", zorder=5, label="base station")
-    if cell.user_xy is not None and len(cell.user_xy):
-        _dots(ax, cell.user_xy, s=55, color=style.VERMILION, marker="s", ec="black", zorder=5, label="cellular user")
+    if net.xy is not None:
+        _draw_cells(ax, cell)
     if names or (names is None and net.names is not None):
         named = busy if names is None and net.devices > _MOST_NAMES else np.arange(net.devices)
         busy_first = named[np.argsort(~np.isin(named, busy), kind="stable")].tolist()
         labels = [(net.name(device), xy[device]) for device in busy_first]
-        if cell.user_names and cell.user_xy is not None:
+        if cell.user_names and cell.user_xy is not None and net.xy is not None:
             labels = [*zip(cell.user_names, cell.user_xy, strict=True), *labels]
         if names or len(labels) <= 2 * _MOST_NAMES:
             _write_names(ax, labels, np.ptp(xy, axis=0).max() if len(xy) else 0.0, crowd=bool(names))
     ax.autoscale_view()
     ax.legend(loc="upper center", bbox_to_anchor=(0.5, 0), borderaxespad=3.5, ncols=4, frameon=False, fontsize=9)
     return ax
+
+
+def _draw_cells(ax: Axes, cell: Cellular) -> None:
+    stations, users = cell.station_xy, cell.user_xy
+    if stations is not None:
+        size = 160 / max(1, np.sqrt(cell.stations / 7))
+        _dots(ax, stations, s=size, color="black", marker="*", lw=0, zorder=5, label="base station")
+    if users is not None and len(users):
+        size = 55 / max(1, np.sqrt(cell.users / 2))
+        _dots(ax, users, s=size, color=style.VERMILION, marker="s", ec="black", zorder=5, label="cellular user")
+        if stations is not None and (cell.stations > 1 or cell.uplink):
+            lines, label = np.stack([users, stations[cell.serving]], axis=1), "uplink" if cell.uplink else "downlink"
+            ax.add_collection(LineCollection(list(lines), colors=style.VERMILION, lw=1, ls=":", zorder=4, label=label))
 
 
 def _write_names(ax: Axes, labels: list[tuple[str, np.ndarray]], extent_m: float, crowd: bool) -> None:

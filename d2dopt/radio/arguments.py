@@ -1,5 +1,6 @@
 """The constructors' arguments, checked and copied."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any, cast
@@ -24,6 +25,12 @@ def watts_each(name: str, dbm: ArrayLike, count: int, each: str, noise: bool = F
     return checks.one_each(name, (checks.noise_watts if noise else checks.watts)(name, dbm), count, each)
 
 
+def points(name: str, value: ArrayLike) -> np.ndarray:
+    """As `checks.points`, at a third of its cost for an array that needs no conversion."""
+    plain = type(value) is np.ndarray and value.dtype == float and value.shape[1:] == (2,)
+    return np.array(value, order="C") if plain and math.isfinite(np.vdot(value, value)) else checks.points(name, value)
+
+
 def square_gain(gain: ArrayLike) -> np.ndarray:
     matrix = checks.floats("gain", gain)
     if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1]:
@@ -39,7 +46,7 @@ def linear_gain(gain: np.ndarray) -> np.ndarray:
 
 
 def both_ends(tx_xy: ArrayLike, rx_xy: ArrayLike) -> np.ndarray:
-    tx, rx = checks.points("tx_xy", tx_xy), checks.points("rx_xy", rx_xy)
+    tx, rx = points("tx_xy", tx_xy), points("rx_xy", rx_xy)
     if len(tx) != len(rx):
         raise ValueError(f"tx_xy and rx_xy must have one row per pair, got {len(tx)} and {len(rx)}")
     return np.concatenate([tx, rx])

@@ -11,8 +11,6 @@ from numpy.typing import ArrayLike
 from d2dopt import checks
 from d2dopt.radio.own_channel import OwnChannel
 
-Channel = Callable[[np.ndarray], np.ndarray]
-
 SPEED_OF_LIGHT = 299_792_458.0
 
 
@@ -40,10 +38,30 @@ class Model(Protocol):
     def simple_law(self) -> SimpleLaw | None:
         """The same gains, in a network without heights, if they have that form."""
 
-    def gain(self, ground: np.ndarray, rx_height: Any, tx_height: Any) -> np.ndarray: ...
+    @property
+    def usual_heights_m(self) -> tuple[float, float] | None:
+        """Those of a terminal and of a station, if it needs heights in a network that was given none."""
+
+    @property
+    def radio_keys(self) -> Callable[[np.ndarray], np.ndarray] | None:
+        """If it draws each path: the radios' keys from their positions. `gain` then also takes the paths' keys."""
+
+    @property
+    def require_valid(self) -> Callable[..., None] | None:
+        """If it may be unfit for some paths: ``(xy, height, one set of radios, another)`` refuses those between."""
+
+    @property
+    def shadowing(self) -> bool: ...
+
+    @property
+    def gain(self) -> Callable[..., np.ndarray]:
+        """``(ground distance, receiver's height, sender's height)``, which are broadcast, to linear gains."""
 
     def reach(self, gain: np.ndarray, heights: np.ndarray | None) -> np.ndarray | None:
         """The ground distance past which no path has `gain`, or ``None`` if the channel cannot tell."""
+
+
+Channel = Callable[[np.ndarray], np.ndarray] | Model
 
 
 def model_of(channel: Any) -> Model:
@@ -51,7 +69,7 @@ def model_of(channel: Any) -> Model:
     if "stored_as" in vars(type(channel)):
         return channel
     if not callable(channel):
-        raise TypeError(f"channel must be PowerLaw, ITU1411 or a function of distance, got {channel!r}")
+        raise TypeError(f"channel must be PowerLaw, ITU1411, TR38901 or a function of distance, got {channel!r}")
     return OwnChannel(channel)
 
 
@@ -89,6 +107,8 @@ class PowerLaw:
 
     stored_as: ClassVar = "power_law"
     least_height_m: ClassVar = -math.inf
+    usual_heights_m = radio_keys = require_valid = None
+    shadowing = False
 
     def __post_init__(self) -> None:
         checks.number("exponent", self.exponent, above=0, at_most=20)
@@ -156,6 +176,8 @@ class ITU1411:
 
     stored_as: ClassVar = "itu1411"
     least_height_m: ClassVar = 0.01
+    usual_heights_m = radio_keys = require_valid = None
+    shadowing = False
 
     def __post_init__(self) -> None:
         if not 300e6 <= checks.number("frequency_hz", self.frequency_hz) <= 100e9:

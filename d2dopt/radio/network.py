@@ -1,7 +1,7 @@
 """The radio network: devices, the paths between them, and the cellular links around them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from d2dopt import checks
-from d2dopt.radio import cellular as cells
+from d2dopt.radio import cells
 from d2dopt.radio.arguments import (
     IN_PAIRS,
     both_ends,
@@ -19,14 +19,17 @@ from d2dopt.radio.arguments import (
     for_both_ends,
     freeze,
     linear_gain,
+    points,
     square_gain,
     watts_each,
 )
-from d2dopt.radio.cellular import Cellular, Told
+from d2dopt.radio.cellular import Cellular
 from d2dopt.radio.channels import Channel, model_of
+from d2dopt.radio.fading import Fading, Seed, faded_parts
 from d2dopt.radio.paths import Measured, Paths
 
 MAX_DEVICES = 2_000_000
+MAX_MATRIX_LINKS = 20_000  # 3.2 GB.
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +56,10 @@ class Network:
         The linear antenna gain of wanted signals.
     names : tuple of str, or None
         The devices' names in results, errors and plots, if they were given.
+    fading : Fading or None
+        The arguments and the seeds with which `faded` drew this network, if it did.
+    unfaded : Network or None
+        The network on which it drew them. See `mean`.
 
     Examples
     --------
@@ -68,8 +75,8 @@ class Network:
     links: np.ndarray | None = field(default=None, repr=False)
     direct_gain: float = 1.0
     names: tuple[str, ...] | None = field(default=None, repr=False)
-
-    has_fast_fading = False
+    fading: Fading | None = field(default=None, repr=False)
+    unfaded: "Network | None" = field(default=None, repr=False)
 
     @classmethod
     def from_devices(
@@ -86,10 +93,13 @@ class Network:
         base_station: ArrayLike | None = None,
         base_power_dbm: ArrayLike | None = None,
         base_height_m: ArrayLike | None = None,
+        base_channel: Channel | None = None,
         cellular_users: ArrayLike | None = None,
+        cellular_power_dbm: ArrayLike | None = None,
         cellular_noise_dbm: ArrayLike | None = None,
         cellular_height_m: ArrayLike | None = None,
         cellular_names: Sequence[object] | None = None,
+        uplink: bool = False,
     ) -> "Network":
         """A network of devices at known positions. It holds no matrix of gains, so it may be very large.
 
@@ -97,7 +107,7 @@ class Network:
         ----------
         xy : array_like, shape (devices, 2)
             The devices' positions, in metres.
-        channel : PowerLaw, ITU1411 or callable
+        channel : PowerLaw, ITU1411, TR38901 or callable
             The path gain. A function of your own takes an array of distances in metres and returns the linear gain
             at each. It must give the same gain whenever it is asked for the same distance.
         power_dbm : float or array_like, shape (devices,)
@@ -110,23 +120,30 @@ class Network:
             An antenna gain in dB, which is added to the wanted signals of devices and not to their interference.
         height_m : float or array_like, shape (devices,), optional
             The antennas' heights above the ground, in metres. Every channel then sees the slant distance, and they
-            replace the heights of `ITU1411`.
+            replace the heights of `ITU1411` and the usual ones of `TR38901`.
         names : sequence, shape (devices,), optional
             A different name for each device.
-        base_station : array_like, shape (2,), optional
-            The position in metres of a base station, which always transmits.
-        base_power_dbm : float, optional
-            Its power in dBm. A base station needs it.
-        base_height_m : float, optional
-            Its height in metres. It is needed with `height_m`.
+        base_station : array_like, shape (2,) or (stations, 2), optional
+            The position of a base station, or of several, in metres. On the downlink they always transmit.
+        base_power_dbm : float or array_like, shape (stations,), optional
+            Their power in dBm. The downlink needs it.
+        base_height_m : float or array_like, shape (stations,), optional
+            Their height in metres. It is needed with `height_m`, unless the channel has a usual one.
+        base_channel : PowerLaw, ITU1411, TR38901 or callable, optional
+            The gain of the paths to and from a station. By default it is `channel`.
         cellular_users : array_like, shape (users, 2), optional
-            The positions in metres of the users that listen to the base station, and must be protected.
+            The positions of the cellular users, in metres. Each has a link with its strongest station, which must be
+            protected from the devices.
+        cellular_power_dbm : float or array_like, shape (users,), optional
+            Their power on the uplink, in dBm. By default it is `power_dbm`.
         cellular_noise_dbm : float or array_like, shape (users,), optional
-            The noise of their links, in dBm. By default it is `noise_dbm`.
+            The noise at the listening end of each of their links, in dBm. By default it is `noise_dbm`.
         cellular_height_m : float or array_like, shape (users,), optional
-            Their heights in metres. They are needed with `height_m`.
+            Their height in metres, needed like `base_height_m`.
         cellular_names : sequence, shape (users,), optional
             A different name for each of them.
+        uplink : bool, default False
+            Whether the cellular users always transmit and their stations listen, in place of the reverse.
 
         Returns
         -------
@@ -135,7 +152,8 @@ class Network:
         Raises
         ------
         ValueError
-            If a shape or a value is wrong, or `channel` draws random numbers.
+            If a shape or a value is wrong, a channel function draws random numbers, or a path is outside the
+            range of `TR38901`.
 
         Examples
         --------
@@ -146,12 +164,13 @@ class Network:
         ... )
         Network(3 devices, free pairing, 1 cellular users)
         """
-        user_noise = first_given(cellular_noise_dbm, noise_dbm)
-        told = Told(base_station, base_power_dbm, cellular_users, user_noise, cellular_names)
+        users = cellular_users, cellular_power_dbm, cellular_noise_dbm, cellular_names
+        told = cells.Told(power_dbm, noise_dbm, base_station, base_power_dbm, *users, uplink)
+        channels = model_of(channel), None if base_channel is None else model_of(base_channel)
         heights = height_m, cellular_height_m, base_height_m
-        paths, cellular = cells.from_positions(checks.points("xy", xy), model_of(channel), heights, told)
+        paths, cellular = cells.from_positions(points("xy", xy), *channels, heights, told)
         network = cls._assemble(paths, cellular, power_dbm, noise_dbm, links, direct_gain_db, names)
-        paths.try_out(network.devices, network.links)
+        cells.require_valid(paths, cellular, network.links)
         return network
 
     @classmethod
@@ -172,7 +191,7 @@ class Network:
         ----------
         tx_xy, rx_xy : array_like, shape (N, 2)
             The positions of each link's sender and receiver, in metres.
-        channel : PowerLaw, ITU1411 or callable
+        channel : PowerLaw, ITU1411, TR38901 or callable
             The path gain, as in `from_devices`.
         power_dbm, noise_dbm : float or array_like, shape (N,) or (2 N,)
             The transmit power and the noise in dBm: one for all, one per link, or one per device.
@@ -180,7 +199,7 @@ class Network:
             The antennas' heights above the ground, in metres.
         **options
             Any other argument of `from_devices` but `links`: `direct_gain_db`, `names` (one per device), and those
-            of the base station and the cellular users.
+            of the base stations and the cellular users.
 
         Returns
         -------
@@ -233,11 +252,11 @@ class Network:
         xy : array_like, shape (devices, 2), optional
             The devices' positions in metres, for maps and for methods that need them. They change no gain.
         **options
-            The linear gains of a cell: `base_gain`, shape (devices,), from the base station to each device;
-            `cellular_gain`, shape (users, devices), from each device to each cellular user; and `cellular_base_gain`,
-            shape (users,), from the station to each user. Also, as in `from_devices`: `base_power_dbm`,
-            `cellular_noise_dbm`, `direct_gain_db`, `names`, `cellular_names`, and the positions `base_station` and
-            `cellular_users`.
+            The linear gains of the cells, each in the direction that is used: `base_gain`, shape (devices,) or
+            (devices, stations), between the devices and the base stations; `cellular_gain`, shape (users, devices);
+            and `cellular_base_gain`, shape (users,) or (users, stations). Also, as in `from_devices`:
+            `direct_gain_db`, `names`, `base_power_dbm`, `cellular_power_dbm`, `cellular_noise_dbm`, `cellular_names`,
+            `uplink`, and the positions `base_station` and `cellular_users`.
 
         Returns
         -------
@@ -282,8 +301,8 @@ class Network:
         tx_xy, rx_xy : array_like, shape (N, 2), optional
             The positions of the senders and the receivers in metres, for maps and for methods that need them.
         **options
-            As in `from_device_gains`, with links in place of devices: `base_gain` is to each link's receiver, and
-            `cellular_gain` from each link's sender. `names` are still one per device.
+            As in `from_device_gains`, with links in place of devices: a gain from a cellular sender is to the link's
+            receiver, and one to a cellular listener is from the link's sender. `names` are still one per device.
 
         Returns
         -------
@@ -324,17 +343,14 @@ class Network:
         base_gain: ArrayLike | None = None,
         cellular_gain: ArrayLike | None = None,
         cellular_base_gain: ArrayLike | None = None,
-        base_station: ArrayLike | None = None,
-        base_power_dbm: ArrayLike | None = None,
-        cellular_users: ArrayLike | None = None,
-        cellular_noise_dbm: ArrayLike | None = None,
-        cellular_names: Sequence[object] | None = None,
+        **of_cells: Any,
     ) -> "Network":
-        user_noise = first_given(cellular_noise_dbm, noise_dbm)
-        told = Told(base_station, base_power_dbm, cellular_users, user_noise, cellular_names)
+        if unknown := of_cells.keys() - cells.Told._fields:
+            raise TypeError(f"a network from gains takes no argument {min(unknown)!r}")
+        told = cells.Told(power_dbm, noise_dbm, **of_cells)
         gains = base_gain, cellular_gain, cellular_base_gain
         cellular = cells.from_gains(len(matrix), 2 if first_receiver else 1, gains, told)
-        paths = Measured(linear_gain(matrix), first_receiver, None if xy is None else checks.points("xy", xy))
+        paths = Measured(linear_gain(matrix), first_receiver, None if xy is None else points("xy", xy))
         if paths.xy is not None and len(paths.xy) != cellular.devices:
             raise ValueError(f"the gains are for {cellular.devices} devices, but there are {len(paths.xy)} positions")
         freeze(paths.gain, paths.xy)
@@ -360,6 +376,113 @@ class Network:
         return cls(
             paths, power_w, noise_w, cellular, rows, direct_gain, checked_names("names", names, devices, "device")
         )
+
+    def faded(
+        self,
+        shadowing_db: float | None = None,
+        fading: str | None = None,
+        seed: Seed = None,
+        *,
+        correlation_m: float | None = None,
+        rician_k_db: float | None = None,
+    ) -> "Network":
+        """One draw of shadowing and fast fading on every path, those to and from base stations too.
+
+        A path's gain becomes its present gain times ``10 ** (S / 10)`` times ``F``. The shadowing ``S`` is normal with
+        mean 0 dB, and the same in both directions. The fading power ``F`` has mean 1, and is drawn for each direction.
+        The seed fixes every gain, in whatever order it is asked for and in every later release. The result keeps the
+        positions, and holds no matrix unless this network does. Each cellular user moves to the station that is
+        strongest with the shadowing. Fading can be added to a shadowed network, but neither can be added twice.
+
+        Outage and `MinAge` apply Rayleigh fading afresh in every slot, so they refuse a network with `fading`.
+
+        Parameters
+        ----------
+        shadowing_db : float, optional
+            The standard deviation of ``S`` in dB, at most 30.
+        fading : {"rayleigh", "rician"}, optional
+            The law of the fast fading.
+        seed : int or numpy.random.Generator, optional
+            The source of the draws. Without one, each call gives other gains.
+        correlation_m : float, optional
+            The decorrelation distance of the shadowing, in metres: moving one end of a path by ``d`` leaves a
+            correlation of ``exp(-d / correlation_m)``. It needs positions. By default the paths are independent.
+        rician_k_db : float, optional
+            For Rician fading, the power of the steady part over that of the scattered part, in dB.
+
+        Returns
+        -------
+        Network
+
+        Raises
+        ------
+        ValueError
+            If an argument is out of range, or the network or its channel already has what is asked for.
+
+        Examples
+        --------
+        >>> import d2dopt as d2d
+        >>> network = d2d.Network.from_link_gains([[1, 1], [1, 1]], power_dbm=0, noise_dbm=0)
+        >>> faded = network.faded(shadowing_db=8, fading="rayleigh", seed=0)
+        >>> faded.link_gains().round(3).tolist()
+        [[0.141, 27.463], [0.36, 5.458]]
+        >>> faded.mean is network
+        True
+        """
+        told = (self.fading or Fading()).plus(shadowing_db, correlation_m, fading, rician_k_db, seed)
+        if told == Fading():
+            return self
+        paths, cellular = faded_parts(self.mean.paths, self.mean.cellular, told)
+        return replace(self, paths=paths, cellular=cellular, fading=told, unfaded=self.mean)
+
+    @property
+    def mean(self) -> "Network":
+        """The network without what `faded` drew, which is this one if it drew nothing."""
+        return self.unfaded or self
+
+    @property
+    def has_fast_fading(self) -> bool:
+        """Whether the gains hold a draw of Rayleigh or Rician fading from `faded`."""
+        return self.fading is not None and self.fading.fading is not None
+
+    def link_gains(self, links: ArrayLike | None = None) -> np.ndarray:
+        """The gains between links, in the form that `from_link_gains` takes.
+
+        Parameters
+        ----------
+        links : array_like of int, shape (N, 2), optional
+            Rows of (sender, receiver). By default they are the network's given links.
+
+        Returns
+        -------
+        ndarray, shape (N, N)
+            The linear gains as ``[receiving link, sending link]``. The diagonal holds the wanted gains, with
+            `direct_gain`. Where one link's receiver is another's sender, the entry is 0.
+
+        Raises
+        ------
+        ValueError
+            If there are no links to use, or more than 20,000.
+
+        Examples
+        --------
+        >>> import d2dopt as d2d
+        >>> d2d.random_pairs(50, seed=0).link_gains().shape
+        (50, 50)
+        """
+        rows = self.links if links is None else checks.device_pairs("links", links, self.devices)
+        if rows is None:
+            raise ValueError(
+                "any two devices of this network may pair, so link_gains needs links: (sender, receiver) rows"
+            )
+        count = checks.whole("the number of links in link_gains", len(rows), at_most=MAX_MATRIX_LINKS)
+        if self.mean.paths.link_matrix is not None and ((rows < self.devices // 2) != (True, False)).any():
+            raise ValueError("a network from link gains knows only the paths from its senders to its receivers")
+        (senders, receivers), gain = rows.T, np.empty((count, count))
+        for block in np.array_split(np.arange(count), 1 + count // 256):
+            gain[block] = self.paths.between(receivers[block], senders) * (receivers[block, None] != senders)
+        gain[np.diag_indices(count)] *= self.direct_gain
+        return gain
 
     @property
     def devices(self) -> int:

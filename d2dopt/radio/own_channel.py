@@ -13,7 +13,7 @@ import numpy as np
 
 from d2dopt import checks
 
-_PROBES, _SPOT_CHECKS = 2_048, 32
+_TRIED_RADIOS, _PROBES, _SPOT_CHECKS = 128, 2_048, 32
 _ROUNDING = 1e-6  # Even in single precision, where the vector and scalar code of a library round differently.
 
 
@@ -21,7 +21,8 @@ class OwnChannel:
     """Checks every result, since one NaN would pass every later comparison."""
 
     least_height_m = -math.inf
-    simple_law = stored_as = None
+    simple_law = stored_as = usual_heights_m = radio_keys = None
+    shadowing = False
 
     def __init__(self, function: Callable[[np.ndarray], np.ndarray]) -> None:
         self.function = function
@@ -38,12 +39,21 @@ class OwnChannel:
     def reach(self, gain: np.ndarray, heights: np.ndarray | None) -> None:
         return None
 
-    def try_out(self, distance: np.ndarray) -> None:
-        """Refuse the function unless these distances of a network, and those below them, each have one gain."""
+    def require_valid(self, xy: np.ndarray, height: np.ndarray | None, first: np.ndarray, second: np.ndarray) -> None:
+        """Refuse the function unless the lengths of these paths, and those below them, each have one gain."""
+        rows, columns = (ends[:: 1 + len(ends) // _TRIED_RADIOS] for ends in (first, second))
+        side_by_side = slice(0, min(len(first), len(second)), 1 + len(first) // _TRIED_RADIOS**2)  # Given links.
+        first = np.concatenate([rows.repeat(len(columns)), first[side_by_side]])
+        second = np.concatenate([np.tile(columns, len(rows)), second[side_by_side]])
+        distance = np.hypot(*(xy[first] - xy[second]).T)
+        distance = distance if height is None else np.hypot(distance, height[first] - height[second])
+        distance = distance[distance > 0]
         if not len(distance):
             return
         distance = np.resize(distance, max(len(distance), _PROBES))  # Repeats show a draw that seldom differs.
         self._require_again(distance, gain := self._checked(distance.copy()))
+        if self._known.size:
+            return
         self._known = np.array([distance, gain])[:, :: len(distance) // _SPOT_CHECKS].copy()
         spread, answers = np.geomspace(distance.max() * 1e-4, distance.max() * 1.5, _PROBES), None
         with suppress(Exception), np.errstate(all="ignore"):  # The function need not be defined at all of them.
@@ -76,6 +86,7 @@ def _require_equal(distance: np.ndarray, first: np.ndarray, second: np.ndarray) 
         at = differs.argmax()
         raise ValueError(
             f"channel must give one gain for each distance, but at {distance[at]:g} m it gave {first[at]:.6g} and then "
-            f"{second[at]:.6g}, so it draws random numbers or keeps state. To add shadowing or fading, draw the gains "
-            "once and pass them to Network.from_link_gains or Network.from_device_gains"
+            f"{second[at]:.6g}, so it draws random numbers or keeps state. To add shadowing or fading, give the "
+            "mean gain and call network.faded(shadowing_db=8, fading='rayleigh', seed=0), or draw the gains once and "
+            "pass them to Network.from_link_gains or Network.from_device_gains"
         )

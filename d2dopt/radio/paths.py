@@ -8,10 +8,8 @@ import numpy as np
 from d2dopt.compiled import inner_kernel, kernel
 from d2dopt.radio import ranges
 from d2dopt.radio.channels import Model, SimpleLaw
-from d2dopt.radio.own_channel import OwnChannel
 
 MAX_PAIRS_IN_RANGE = ranges.MAX_PAIRS
-_TRIED_RADIOS = 128
 
 
 class Paths(Protocol):
@@ -35,6 +33,13 @@ class Paths(Protocol):
     @property
     def link_matrix(self) -> np.ndarray | None:
         """The gains as ``[receiving link, sending link]``, where they are held in that form."""
+
+    @property
+    def has_shadowing(self) -> bool: ...
+
+    @property
+    def seconds_per_gain(self) -> float:
+        """Roughly what `between` spends on each gain."""
 
     @property
     def scan_seconds_per_pair(self) -> float:
@@ -64,16 +69,26 @@ class Geometry:
     channel: Model
     height: np.ndarray | None = None
     simple_law: SimpleLaw | None = field(init=False)
+    keys: np.ndarray | None = field(init=False)
 
     on_demand = True
     link_matrix = None
 
     def __post_init__(self) -> None:
         vars(self)["simple_law"] = self.channel.simple_law if self.height is None else None
+        vars(self)["keys"] = self.channel.radio_keys and self.channel.radio_keys(self.xy)
+
+    @property
+    def has_shadowing(self) -> bool:
+        return self.channel.shadowing
 
     @property
     def scan_seconds_per_pair(self) -> float:
-        return 3e-8 if self.channel.reach(np.empty(0), self.height) is None else 0.0
+        return self.seconds_per_gain if self.channel.reach(np.empty(0), self.height) is None else 0.0
+
+    @property
+    def seconds_per_gain(self) -> float:
+        return 2e-9 if self.simple_law else 3e-8 if self.keys is None else 1.2e-7
 
     def between(self, receivers: np.ndarray, senders: np.ndarray) -> np.ndarray:
         rows, columns = self.xy.take(receivers, axis=0), self.xy.take(senders, axis=0)
@@ -99,21 +114,11 @@ class Geometry:
     def count_in_range(self, weakest: np.ndarray) -> int:
         return ranges.sampled_count(self.along, weakest)
 
-    def try_out(self, devices: int, links: np.ndarray | None) -> None:
-        """Refuse a user's function that has two gains for one of these paths' lengths."""
-        if isinstance(self.channel, OwnChannel):
-            ends = np.arange(devices).repeat(2).reshape(-1, 2) if links is None else links
-            senders, receivers = ends[:: 1 + len(ends) // _TRIED_RADIOS].T
-            crossing = np.column_stack([senders.repeat(len(senders)), np.tile(receivers, len(senders))])
-            tried = np.vstack([crossing, ends[:: 1 + len(ends) // _TRIED_RADIOS**2]])
-            rise = 0.0 if self.height is None else np.subtract(*self.height[tried.T])
-            distance = np.hypot(_lengths(self.xy[tried]), rise)
-            self.channel.try_out(distance[distance > 0])
-
     def _gain(self, ground: np.ndarray, receivers: np.ndarray, senders: np.ndarray) -> np.ndarray:
         if self.height is None:
             return self.channel.gain(ground, None, None)
-        return self.channel.gain(ground, self.height[receivers], self.height[senders])
+        keys = () if self.keys is None else (self.keys[receivers] + self.keys[senders],)
+        return self.channel.gain(ground, self.height[receivers], self.height[senders], *keys)
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,8 +130,8 @@ class Measured:
     xy: np.ndarray | None = None
     first_sender: int = 0
 
-    on_demand = False
-    scan_seconds_per_pair = 4e-9
+    on_demand = has_shadowing = False
+    scan_seconds_per_pair = seconds_per_gain = 4e-9
     simple_law = None
 
     @property

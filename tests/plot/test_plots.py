@@ -40,6 +40,14 @@ def test_network_shows_the_active_links_and_the_cell(ax):
     assert (ax.get_xlabel(), ax.get_ylabel()) == ("x (m)", "y (m)")
 
 
+def test_each_user_is_joined_to_the_station_that_serves_it(ax):
+    network = d2d.random_cell(30, seed=0, cells=3, cellular_users=9, user_radius_m=250, uplink=True, shadowing_db=8)
+    cell, ax = network.cellular, d2d.plot.network(network, ax)
+    assert np.array_equal(labelled(ax, "base station").get_offsets(), cell.station_xy)
+    ends = np.array(labelled(ax, "uplink").get_segments())
+    assert np.array_equal(ends, np.stack([cell.user_xy, cell.station_xy[cell.serving]], axis=1))
+
+
 def test_policy_colours_senders_by_probability(ax):
     d2d.plot.policy(d2d.Policy(d2d.MinAge(d2d.random_pairs(3, seed=0)), [0.1, 0.2, 0.9]), ax)
     assert ax.collections[1].get_array().tolist() == [0.1, 0.2, 0.9]
@@ -72,13 +80,23 @@ def test_age_distributions(ax):
     assert all(f">{label}<" in drawn_text(ax) for label in ("$x$", "_b"))
 
 
+def test_rate_distribution_pools_links_and_counts_those_that_are_off(ax):
+    problem = d2d.MaxLinks(d2d.Network.from_link_gains([[7, 99], [99, 3]], power_dbm=0, noise_dbm=0), 0)
+    first, second = (d2d.Schedule(problem, problem.network.links[[link]]) for link in range(2))
+    d2d.plot.rate_distribution({"both": [first, second], "one": d2d.solve(problem, lambda _: first.links)}, ax)
+    assert ax.lines[0].get_xydata()[-3:] == pytest.approx(np.array([(0, 0.5), (2, 0.75), (3, 1)]))
+    assert ax.lines[1].get_xydata()[-2:] == pytest.approx(np.array([(0, 0.5), (3, 1)]))
+
+
 def test_pareto_front_keeps_the_point_of_infinite_age(ax):
     d2d.plot.pareto_front(pd.DataFrame({"mean_age": [np.inf, 9, 7], "mean_throughput": [0.3, 0.2, 0.1]}), ax)
     assert ax.lines[0].get_xydata().tolist() == [[0.1, 7], [0.2, 9]]
     assert list(ax.lines[1].get_xdata()) == [0.3, 0.3]
 
 
-@pytest.mark.parametrize("name", ["network", "policy", "frame", "age_distribution", "pareto_front"])
+@pytest.mark.parametrize(
+    "name", ["network", "policy", "frame", "age_distribution", "rate_distribution", "pareto_front"]
+)
 def test_the_wrong_subject_is_refused(name, ax):
     with pytest.raises(TypeError, match="subject must be"):
         getattr(d2d.plot, name)([1, 2], ax)

@@ -104,7 +104,7 @@ UNREPEATABLE = {
     ("scenario", "size"), [(d2d.random_pairs, 20), (d2d.random_cell, 30), (d2d.random_cell, 9_000)]
 )
 def test_a_channel_with_two_gains_for_one_distance_is_refused_when_the_network_is_built(channel, scenario, size):
-    with pytest.raises(ValueError, match=r"draws random numbers.*from_link_gains"):
+    with pytest.raises(ValueError, match=r"draws random numbers.*network.faded.*from_link_gains"):
         scenario(size, 0, channel=channel)
 
 

@@ -124,11 +124,17 @@ class PairwiseOutage:
 
     @cached_property
     def neighbours(self) -> np.ndarray:
-        """For each link, those whose senders are nearest to its receiver. It may be among them."""
+        """For each link, those whose senders are nearest to its receiver, or loudest. It may be among them."""
         from scipy.spatial import KDTree
 
         xy, count = np.asarray(self.network.xy), min(_NEIGHBOURS, len(self.links))
-        tree, nearest = KDTree(xy[self.links[:, 0]]), np.empty((len(self.links), count), np.uint32)
+        nearest = np.empty((len(self.links), count), np.uint32)
+        if self.network.paths.has_shadowing:  # A far sender may then be among the loudest.
+            for first in _in_time(range(0, len(nearest), step := max(1, _BLOCK_ENTRIES // len(nearest)))):
+                heard_w = self.network.received_w(self.links[first : first + step, 1], self.links[:, 0])
+                nearest[first : first + step] = heard_w.argpartition(-count, axis=1)[:, -count:]
+            return nearest
+        tree = KDTree(xy[self.links[:, 0]])
         for first in _in_time(range(0, len(nearest), step := _BLOCK_ENTRIES // count)):
             nearest[first : first + step] = tree.query(xy[self.links[first : first + step, 1]], count)[1]
         return nearest

@@ -44,11 +44,12 @@ def _scan(problem: MinAge, modelled: Point, options: Options) -> Point | None:
             entries += block.size
         return own.price, entries
 
+    drawing = problem.network.paths.seconds_per_gain if problem.network.paths.has_shadowing else 0.0
     with until(options.budget.deadline), closing(problem.outage.scan(visit, options.threads)) as stripes:
         for charged, entries in stripes:
             if options.budget.exhausted:
                 return None
-            options.budget.spend(2 * SECONDS_PER_ENTRY * entries)
+            options.budget.spend(max(2 * SECONDS_PER_ENTRY, drawing) * entries)
             exact.price[:] += charged
         return exact
     return None
