@@ -36,6 +36,11 @@ def test_fplinq(large):
     assert (fplinq(large, Budget()) == (np.sqrt(x) > 0.5)).all()
 
 
+def test_fplinq_gives_a_shared_device_to_its_best_link():
+    table = Table.of([90, 100, 80], [[0, 0, 0], [1e9, 0, 1e9], [0, 0, 0]], devices=[(0, 1), (1, 2), (2, 3)])
+    assert fplinq(table, Budget()).tolist() == [False, True, False]
+
+
 def test_flashlinq(large):
     table = dense(large)
 
