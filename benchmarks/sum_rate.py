@@ -1,129 +1,157 @@
-"""On/off sum rate. Run ``python -m benchmarks.sum_rate [TABLE ...]`` on an idle machine.
+"""SumRate against plain peers. Run ``python -m benchmarks.sum_rate [FILE.npz] [TABLE ...]`` on an idle machine.
 
-Times are CPU times on one thread, after compilation, from the matrix (or from positions past 100 links) to the answer.
+Every time runs from the matrix, or past 100 links from positions, to the verified result, after compilation.
+
+The file, if given, holds the public optima of Matthiesen and others: ``gain[case, receiver, transmitter]``, of which
+the first K rows and columns make an instance with noise 0.01, and ``value[K, case]``.
 """
 
+import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from functools import partial
 from statistics import geometric_mean, mean
 from typing import Any
 
 import numpy as np
 
 import d2dopt as d2d
-from benchmarks.sum_rate_peers import chain_tree, plain_fplinq, sum_rate
+from benchmarks.sum_rate_peers import chain_tree, mixed_monotonic, plain_fplinq, plain_wmmse, sum_rate
 from benchmarks.tables import Rows, print_chosen
-from d2dopt.solvers.options import Budget
-from d2dopt.solvers.sum_rate.baselines import flashlinq, fplinq, greedy, itlinq
-from d2dopt.solvers.sum_rate.large_table import AnyTable, LargeTable
-from d2dopt.solvers.sum_rate.prove import prove
-from d2dopt.solvers.sum_rate.search import search
-from d2dopt.solvers.sum_rate.table import Table
 
 SEED = 80_000  # Of the first instance. Nothing was tuned on these.
 
 
-def placed(links: int, seed: int, side_m: float = 500) -> LargeTable:
-    """The setting of Cui, Shen and Yu, with their gap of 6 dB."""
-    network = d2d.random_pairs(links, SEED + seed, side_m=side_m)
-    noise = network.noise_w[network.links[:, 1]]
-    signal = network.signal_w(network.links) / noise / 10**0.6
-    return LargeTable(signal, np.ones(links), np.zeros((0, links)), network.links, network, noise)
+def cui(links: int, count: int) -> list[np.ndarray]:
+    """SNR matrices in the setting of Cui, Shen and Yu, with their gap of 6 dB taken off the diagonal."""
+    problems = (d2d.SumRate(d2d.random_pairs(links, SEED + k), snr_gap_db=6) for k in range(count))
+    return [problem.inr() + np.diag(problem.snr) for problem in problems]
 
 
-def spread(links: int, seed: int) -> LargeTable:
-    """At their density of 50 links to 500 m squared."""
-    return placed(links, seed, 500 * (links / 50) ** 0.5)
+def rayleigh(links: int, count: int, snr: float) -> list[np.ndarray]:
+    return [np.random.default_rng(SEED + k).exponential(snr, (links, links)) for k in range(count)]
 
 
-def pairs(links: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
-    table = placed(links, seed).among(np.arange(links))
-    return table.signal, table.cross
+def ours(snr: np.ndarray, method: str = "auto", power_control: bool = False, **options: Any) -> Any:
+    network = d2d.Network.from_link_gains(snr, power_dbm=0, noise_dbm=0)
+    return d2d.solve(d2d.SumRate(network, power_control=power_control), method, **options)
 
 
-def rayleigh(links: int, seed: int, noise: float) -> tuple[np.ndarray, np.ndarray]:
-    snr = np.random.default_rng(SEED + seed).exponential(1 / noise, (links, links))
+def spread(links: int, seed: int, power_control: bool = False) -> d2d.SumRate:
+    """At Cui's density of 50 links to 500 m squared."""
+    network = d2d.random_pairs(links, SEED + seed, side_m=500 * (links / 50) ** 0.5)
+    return d2d.SumRate(network, snr_gap_db=6, power_control=power_control)
+
+
+def split(snr: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return snr.diagonal().copy(), snr - np.diag(snr.diagonal())
 
 
-def timed(call: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:
-    began = time.process_time()
-    return call(*arguments), time.process_time() - began
+def timed(solver: Callable[[Any], Any], cases: Iterable[Any]) -> tuple[list[Any], list[float]]:
+    answers, seconds = [], []
+    for case in cases:
+        began = time.perf_counter()
+        answers.append(solver(case))
+        seconds.append(time.perf_counter() - began)
+    return answers, seconds
 
 
-def proved(signal: np.ndarray, cross: np.ndarray) -> tuple[float, float]:
-    schedule, bound = prove(Table.of(signal, cross), Budget.starting_now(60, None))
-    return sum_rate(signal, cross, schedule), bound
+def ms(seconds: float) -> str:
+    return f"{1e3 * seconds:,.{2 if seconds < 0.01 else 0}f} ms"
 
 
-def exact_value(table: AnyTable, schedule: np.ndarray) -> float:
-    return table.among(np.flatnonzero(schedule)).value(np.ones(schedule.sum()))
-
-
-def against_a_plain_tree() -> Rows:
-    yield "Links", "Layouts", "d2dopt", "Plain tree", "Ratio (geometric mean)", "Same optimum"
-    proved(*pairs(20, 0)), chain_tree(*pairs(10, 0))
-    for links, count in ((30, 10), (40, 10), (50, 5)):
-        cases = [pairs(links, seed) for seed in range(count)]
-        ours, theirs = [timed(proved, *case) for case in cases], [timed(chain_tree, *case) for case in cases]
-        fast, slow = (geometric_mean(seconds for _, seconds in runs) for runs in (ours, theirs))
-        same = sum(abs(own[0][0] / other[0] - 1) < 1e-6 for own, other in zip(ours, theirs, strict=True))
-        yield links, count, f"{1e3 * fast:.1f} ms", f"{1e3 * slow:,.0f} ms", f"{slow / fast:.0f}", same
+def peers() -> Rows:
+    """Targets: 50x in both."""
+    yield "Work", "Instances", "d2dopt", "Peer", "Ratio"
+    chain_tree(*split(cui(8, 1)[0])), mixed_monotonic(rayleigh(2, 1, 100)[0], 0.01)
+    cases = cui(50, 8)
+    (found, fast), (optima, slow) = timed(ours, cases), timed(lambda snr: chain_tree(*split(snr)), cases)
+    assert np.allclose([result.objective for result in found], optima)
+    fast_s, slow_s = geometric_mean(fast), geometric_mean(slow)
+    yield "On/off, 50 links, geometric mean", len(cases), ms(fast_s), ms(slow_s), f"{slow_s / fast_s:.0f}x"
+    cases = rayleigh(14, 20, 100)
+    found, fast = timed(partial(ours, power_control=True), cases)
+    optima, slow = timed(lambda snr: mixed_monotonic(snr, 0.01), cases)
+    assert all(result.objective - 0.01 <= other <= result.bound for result, other in zip(found, optima, strict=True))
+    yield "Power control, 14 links, mean", len(cases), ms(mean(fast)), ms(mean(slow)), f"{sum(slow) / sum(fast):.0f}x"
 
 
 def proofs() -> Rows:
-    yield "Setting", "Links", "Proved in 60 s", "Geometric mean", "Slowest", "Largest gap"
-    proved(*pairs(70, 0))
-    for name, cases in (
-        ("Cui", [pairs(50, seed) for seed in range(100)]),
-        ("Cui", [pairs(80, seed) for seed in range(10)]),
-        ("Rayleigh, noise 1", [rayleigh(30, seed, 1) for seed in range(20)]),
-        ("Rayleigh, noise 0.01", [rayleigh(30, seed, 0.01) for seed in range(20)]),
-        ("Cui", [pairs(100, seed) for seed in range(3)]),
+    """Targets: 80 links on/off, a gap under 10% at 100, and 12 links with power control to 1%."""
+    yield "Setting", "Links", "Power control", "Proved", "Geometric mean", "Slowest"
+    for name, cases, power_control in (
+        ("Cui", cui(50, 100), False),
+        ("Cui", cui(80, 10), False),
+        ("Cui", cui(100, 3), False),
+        ("Rayleigh, 0 dB", rayleigh(30, 20, 1), False),
+        ("Rayleigh, 20 dB", rayleigh(30, 20, 100), False),
+        ("Cui", cui(12, 20), True),
+        ("Rayleigh, 0 dB", rayleigh(10, 20, 1), True),
+        ("Rayleigh, 20 dB", rayleigh(20, 20, 100), True),
     ):
-        answers, seconds = zip(*(timed(proved, *case) for case in cases), strict=True)
-        gaps = np.array([bound / value - 1 for value, bound in answers])
-        times = f"{geometric_mean(seconds):.3f} s", f"{max(seconds):.3f} s"
-        yield name, len(cases[0][0]), f"{(gaps <= 1e-6).sum()} of {len(cases)}", *times, f"{gaps.max():.1%}"
+        results, seconds = timed(partial(ours, power_control=power_control), cases)
+        proved = f"{sum(result.status == 'optimal' for result in results)} of {len(cases)}"
+        yield (
+            name,
+            len(cases[0]),
+            "Yes" if power_control else "No",
+            proved,
+            ms(geometric_mean(seconds)),
+            ms(max(seconds)),
+        )
 
 
-def fifty_links() -> Rows:
-    yield "Method", "Mean share of the optimum", "Worst", "Time"
-    cases = [pairs(50, seed) for seed in range(100)]
-    optima = [proved(*case)[0] for case in cases]
-    methods: dict[str, Callable[..., np.ndarray]] = {
-        method.__name__: lambda signal, cross, method=method: method(Table.of(signal, cross), Budget())
-        for method in (search, fplinq, greedy, itlinq, flashlinq)
+def fast_methods() -> Rows:
+    """Targets: `search` at 99.9% in half of NumPy FPLinQ's time, and with power control at 102% of WMMSE."""
+    yield "Method", "Of the on/off optimum", "Least", "Time"
+    cases = cui(50, 100)
+    optima = np.array([ours(snr).objective for snr in cases])
+    solvers: dict[str, Callable[[np.ndarray], float]] = {
+        f"`{method}`{', power control' * powers}": lambda snr, how=(method, powers): ours(snr, *how).objective
+        for method, powers in [(name, False) for name in ("search", "fplinq", "greedy", "flashlinq", "itlinq")]
+        + [("search", True), ("wmmse", True)]
     }
-    for name, method in (methods | {"FPLinQ in NumPy": plain_fplinq}).items():
-        method(*cases[0])
-        schedules, seconds = zip(*(timed(method, *case) for case in cases), strict=True)
-        shares = [sum_rate(*case, on) / best for case, on, best in zip(cases, schedules, optima, strict=True)]
-        yield name, f"{mean(shares):.2%}", f"{min(shares):.1%}", f"{1e3 * mean(seconds):.2f} ms"
+    solvers["FPLinQ in NumPy"] = lambda snr: sum_rate(*split(snr), plain_fplinq(*split(snr)))
+    solvers["WMMSE in NumPy"] = lambda snr: sum_rate(*split(snr), plain_wmmse(snr))
+    for name, solver in solvers.items():
+        solver(cases[0])
+        values, seconds = timed(solver, cases)
+        yield name, f"{mean(values / optima):.2%}", f"{min(values / optima):.1%}", ms(mean(seconds))
 
 
-def large_searches() -> Rows:
-    yield "Links", "Layouts", "Search over FPLinQ", "Least", "Search", "FPLinQ"
-    search(spread(200, 0), Budget())
-    for links, count in ((500, 10), (2_000, 4), (10_000, 2)):
-        ratios, times = [], []
-        for seed in range(count):
-            runs = [timed(method, spread(links, seed), Budget()) for method in (search, fplinq)]
-            ours, theirs = (exact_value(spread(links, seed), schedule) for schedule, _ in runs)
-            ratios.append(ours / theirs)
-            times.append([seconds for _, seconds in runs])
-        seconds = (f"{average:.2f} s" for average in np.mean(times, axis=0))
-        yield f"{links:,}", count, f"{mean(ratios):.1%}", f"{min(ratios):.1%}", *seconds
+def large() -> Rows:
+    """Target: on/off, 102% of FPLinQ in about linear time."""
+    yield "Links", "Power control", "Of the baseline", "`search`", "Baseline", "Bound over value, 5 s"
+    for power_control, baseline in ((False, "fplinq"), (True, "wmmse")):
+        for links, count in ((500, 6), (2_000, 3), (10_000, 1)):
+            runs = [
+                timed(lambda seed: d2d.solve(spread(links, seed, power_control), method).objective, range(count))  # noqa: B023
+                for method in ("search", baseline)
+            ]
+            bounded = d2d.solve(spread(links, 0, power_control), time_limit=5)
+            share, times = sum(runs[0][0]) / sum(runs[1][0]), (ms(mean(seconds)) for _, seconds in runs)
+            yield f"{links:,}", "Yes" if power_control else "No", f"{share:.1%}", *times, f"{1 + bounded.gap:.2f}"
 
 
-def large_bounds() -> Rows:
-    yield "Links", "Time limit", "Bound over value", "Time"
-    prove(spread(200, 0), Budget(work_left=0.3))
-    for links, limit in ((200, 5), (1_000, 5), (10_000, 1), (10_000, 5), (10_000, 60)):
-        (schedule, bound), seconds = timed(prove, table := spread(links, 0), Budget.starting_now(limit, None))
-        yield f"{links:,}", f"{limit} s", f"{bound / exact_value(table, schedule):.2f}", f"{seconds:.1f} s"
+def public_optima(path: str) -> Rows:
+    yield "Links", "Proved, and within 0.01 bit of the published value", "Mean", "Slowest"
+    with np.load(path) as data:
+        gains, published = data["gain"], data["value"]
+    for sizes in (range(2, 11), range(11, 20), [20]):
+        cases = [100 * gain[:links, :links] for links in sizes for gain in gains]
+        results, seconds = timed(partial(ours, power_control=True), cases)
+        agreed = sum(
+            result.status == "optimal" and known * (1 - 1e-6) <= result.bound and result.objective <= known + 0.01
+            for result, known in zip(results, published[list(sizes)].ravel(), strict=True)
+        )
+        yield f"{sizes[0]} to {sizes[-1]}", f"{agreed} of {len(cases)}", ms(mean(seconds)), ms(max(seconds))
 
 
 if __name__ == "__main__":
-    tables = against_a_plain_tree, proofs, fifty_links, large_searches, large_bounds
-    print_chosen({table.__name__: table for table in tables})
+    tables: dict[str, Callable[[], Rows]] = {one.__name__: one for one in (peers, proofs, fast_methods, large)}
+    if sys.argv[1:] and sys.argv[1].endswith(".npz"):
+        tables["public"] = partial(public_optima, sys.argv.pop(1))
+    for size in (8, 70, 800):
+        for control in (False, True):
+            d2d.solve(spread(size, 0, control), work_limit=0.3)
+    print_chosen(tables)

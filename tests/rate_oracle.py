@@ -4,7 +4,17 @@ import numpy as np
 
 import d2dopt as d2d
 from d2dopt.solvers.sum_rate.large_table import LargeTable
-from d2dopt.solvers.sum_rate.table import Table
+from d2dopt.solvers.sum_rate.table import RateTable
+
+
+def table_from(signal, cross, weight=None, cellular=None, devices=None):
+    """By default the weights are 1, there is no cellular user, and no device is shared."""
+    count, cross = len(signal), np.array(cross, float, order="C")
+    cross.flat[:: count + 1] = 0.0
+    weight = np.ones(count) if weight is None else np.array(weight, float)
+    cellular = np.zeros((0, count)) if cellular is None else np.array(cellular, float, order="C")
+    devices = np.arange(2 * count).reshape(count, 2) if devices is None else np.array(devices, np.int64, order="C")
+    return RateTable(np.array(signal, float), cross, weight, cellular, devices)
 
 
 def from_positions(links, seed, side_m=500.0, weight=None, cellular=None):
@@ -41,7 +51,7 @@ def awkward(seed, fewest=1, most=12):
     users = rng.choice([0, 0, 1, 3])
     cellular = [rng.exponential(0.3, (users, n)), rng.integers(0, 6, (users, n)) / 10][rng.integers(2)]
     devices = [rng.choice(n + 2, 2, replace=False) for _ in range(n)] if rng.random() < 0.35 else None
-    return Table.of(np.diag(snr), snr, weight, cellular, devices)
+    return table_from(np.diag(snr), snr, weight, cellular, devices)
 
 
 def values(table, schedules):

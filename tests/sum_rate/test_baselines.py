@@ -2,12 +2,11 @@
 
 import numpy as np
 import pytest
-from rate_oracle import awkward, dense, from_positions, value
+from rate_oracle import awkward, dense, from_positions, table_from, value
 
 from d2dopt.solvers.options import Budget
-from d2dopt.solvers.sum_rate.baselines import flashlinq, fplinq, greedy, itlinq
+from d2dopt.solvers.sum_rate.on_off.baselines import flashlinq, fplinq, greedy, itlinq
 from d2dopt.solvers.sum_rate.prune import prune
-from d2dopt.solvers.sum_rate.table import Table
 
 BASELINES = [fplinq, flashlinq, itlinq, greedy]
 
@@ -37,7 +36,7 @@ def test_fplinq(large):
 
 
 def test_fplinq_gives_a_shared_device_to_its_best_link():
-    table = Table.of([90, 100, 80], [[0, 0, 0], [1e9, 0, 1e9], [0, 0, 0]], devices=[(0, 1), (1, 2), (2, 3)])
+    table = table_from([90, 100, 80], [[0, 0, 0], [1e9, 0, 1e9], [0, 0, 0]], devices=[(0, 1), (1, 2), (2, 3)])
     assert fplinq(table, Budget()).tolist() == [False, True, False]
 
 
@@ -74,8 +73,8 @@ def test_answers_are_feasible_and_empty_only_if_they_must_be(baseline, seeds):
     for seed in seeds(100):
         table = awkward(seed, most=20)
         found = value(table, baseline(table, Budget()))
-        assert found > 0 or (found == 0 and (baseline is fplinq or not table.useful().any())), seed
-    assert len(baseline(Table.of([], np.zeros((0, 0))), Budget())) == 0
+        assert found > 0 or (found == 0 and (baseline is fplinq or not table.contributing().any())), seed
+    assert len(baseline(table_from([], np.zeros((0, 0))), Budget())) == 0
 
 
 @pytest.mark.parametrize("baseline", BASELINES)
@@ -99,7 +98,7 @@ def test_pruning_only_switches_links_off_and_spares_what_is_feasible(seeds):
 
 def test_pruning_keeps_the_better_links():
     quiet = np.zeros((3, 3))
-    chain = Table.of([1, 7, 3], quiet, devices=[(0, 1), (1, 2), (3, 4)])
+    chain = table_from([1, 7, 3], quiet, devices=[(0, 1), (1, 2), (3, 4)])
     assert prune(chain, np.ones(3, bool)).tolist() == [False, True, True]
-    budgeted = Table.of([7, 7, 3], quiet, cellular=[[0.5, 0.9, 0.4]])
+    budgeted = table_from([7, 7, 3], quiet, cellular=[[0.5, 0.9, 0.4]])
     assert prune(budgeted, np.ones(3, bool)).tolist() == [True, False, True]

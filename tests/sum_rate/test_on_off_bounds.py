@@ -2,15 +2,15 @@
 
 import numpy as np
 import pytest
-from rate_oracle import awkward, dense, every_schedule, from_positions, optimum, value, values
+from rate_oracle import awkward, dense, every_schedule, from_positions, optimum, table_from, value, values
 
+import d2dopt as d2d
 from d2dopt.compiled import kernel
 from d2dopt.solvers.options import Budget
-from d2dopt.solvers.sum_rate import regions, tree
 from d2dopt.solvers.sum_rate.capacity import capacity
-from d2dopt.solvers.sum_rate.node import FREE, OFF, ON, bound_node
-from d2dopt.solvers.sum_rate.prove import prove
-from d2dopt.solvers.sum_rate.table import Table
+from d2dopt.solvers.sum_rate.on_off import regions, tree
+from d2dopt.solvers.sum_rate.on_off.node import FREE, OFF, ON, bound_node
+from d2dopt.solvers.sum_rate.on_off.prove import prove
 
 
 def nothing(table):
@@ -54,7 +54,7 @@ def test_a_node_bounds_all_its_completions_and_drops_none(seeds):
 def test_one_cluster_is_solved_exactly(seeds):
     for seed in seeds(100):
         drawn = awkward(seed)
-        table = Table.of(drawn.signal, drawn.cross, drawn.weight, devices=drawn.devices)
+        table = table_from(drawn.signal, drawn.cross, drawn.weight, devices=drawn.devices)
         links = len(table.signal)
         node = np.full(links, FREE, np.int8), np.zeros(links, np.float32), np.zeros(0)
         bound = bound_node(table.signal, tree._by_sender(table), table.weight, table.cellular, *node, 16, 0.0)[1]
@@ -109,11 +109,11 @@ def test_optima_that_another_solver_computed(links, seed, known):
 
 
 def test_many_separate_networks_are_proved_together():
-    parts = [Table.of(part.signal, part.cross) for part in (awkward(5 * seed, 10, 10) for seed in range(30))]
+    parts = [table_from(part.signal, part.cross) for part in (awkward(5 * seed, 10, 10) for seed in range(30))]
     cross = np.zeros((300, 300))
     for number, part in enumerate(parts):
         cross[10 * number : 10 * number + 10, 10 * number : 10 * number + 10] = part.cross
-    table = Table.of(np.concatenate([part.signal for part in parts]), cross)
+    table = table_from(np.concatenate([part.signal for part in parts]), cross)
     schedule, bound = prove(table, Budget(work_left=1))
     assert value(table, schedule) == pytest.approx(sum(map(optimum, parts)), rel=1e-6)
     assert bound == pytest.approx(value(table, schedule), rel=1e-6)
@@ -127,11 +127,11 @@ def test_the_bound_on_a_large_network_falls_with_work():
 
 
 def test_no_links_and_no_signal():
-    for table in (Table.of([], np.zeros((0, 0))), Table.of([0, 0], np.ones((2, 2)))):
+    for table in (table_from([], np.zeros((0, 0))), table_from([0, 0], np.ones((2, 2)))):
         schedule, bound = prove(table, Budget())
         assert (schedule.sum(), bound) == (0, 0)
 
 
 def test_ratios_that_could_overflow_are_refused():
     with pytest.raises(ValueError, match="noise above zero"):
-        Table.of([np.inf], [[0]])
+        d2d.solve(d2d.SumRate(d2d.Network.from_link_gains([[1e70]], power_dbm=0, noise_dbm=0)))

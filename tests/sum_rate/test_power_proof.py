@@ -3,11 +3,11 @@
 import numpy as np
 import power_oracle as oracle
 import pytest
+from rate_oracle import table_from
 
 from d2dopt.solvers.options import Budget
 from d2dopt.solvers.sum_rate.power import bounds, box, tree
 from d2dopt.solvers.sum_rate.power.auto import optimise
-from d2dopt.solvers.sum_rate.table import Table
 
 
 @pytest.fixture
@@ -30,12 +30,12 @@ def rules(monkeypatch):
 def cases(seeds, count, sizes):
     for seed in seeds(count):
         case = oracle.instance(seed, sizes[seed // 3 % len(sizes)])
-        if len(tree.useful(table := Table.of(*case))):
+        if len(tree.contributing(table := table_from(*case))):
             yield seed, case, table
 
 
-def only_useful(table):
-    table = table.among(tree.useful(table))
+def only_contributing(table):
+    table = table.among(tree.contributing(table))
     return oracle.Instance(**vars(table)), table
 
 
@@ -66,7 +66,7 @@ def test_tight_tolerances_are_met(seeds):
 def test_the_chain_bound_and_its_cuts_hold_at_every_point_of_a_box(seeds, rules):
     cut = 0
     for seed, _, table in cases(seeds, 150, (2, 3, 5)):
-        (case, table), random = only_useful(table), np.random.default_rng(seed)
+        (case, table), random = only_contributing(table), np.random.default_rng(seed)
         count, space = len(case.signal), box.Workspace.of(table)
         high = 10 ** random.uniform(-2, 0, count)
         low = high * random.choice([0, 0, 0.01, 0.3, 0.9, 1], count)
@@ -91,7 +91,7 @@ def test_the_chain_bound_and_its_cuts_hold_at_every_point_of_a_box(seeds, rules)
 def test_the_first_order_conditions_keep_the_optimum(seeds, rules):
     narrowed = 0
     for seed, _, table in cases(seeds, 45, (2, 3)):
-        (case, table), random = only_useful(table), np.random.default_rng(seed)
+        (case, table), random = only_contributing(table), np.random.default_rng(seed)
         best, space = oracle.best_of_local_starts(case), box.Workspace.of(table)
         best /= max(best.max(), (case.cellular @ best).max(initial=0))
         for _ in range(10):
@@ -121,7 +121,7 @@ def test_a_stopped_tree_has_a_valid_bound_and_goes_on(seeds, monkeypatch):
 
 @pytest.mark.usefixtures("no_climbing")
 def test_a_tree_with_little_memory_dives_to_the_same_optimum(monkeypatch):
-    table = Table.of(*oracle.spatial(8, np.random.default_rng(0), 300))
+    table = table_from(*oracle.spatial(8, np.random.default_rng(0), 300))
     roomy = proof(table, 1e-3)
     monkeypatch.setattr(tree, "MOST_BYTES", 30_000)
     cramped = proof(table, 1e-3)
@@ -143,7 +143,7 @@ def test_group_bounds_hold_wherever_they_stop(seeds):
 
 
 def test_groups_prove_a_large_network_of_separate_clusters():
-    table = Table.of(np.tile([900, 500, 70], 50), np.kron(np.eye(50), [[0, 3, 40], [9, 0, 2], [20, 5, 0]]))
+    table = table_from(np.tile([900, 500, 70], 50), np.kron(np.eye(50), [[0, 3, 40], [9, 0, 2], [20, 5, 0]]))
     cluster = oracle.Instance(**vars(table.among(np.arange(3))))
     shares, bound, proved = optimise(table, Budget(work_left=5), 0, 1e-3)
     assert proved
@@ -158,7 +158,7 @@ def test_extreme_scales_are_proved(scale, weight):
         scale * np.array([30.0, 8, 50, 2]), scale * np.random.default_rng(0).random((4, 4)) * (1 - np.eye(4)),
         weight * np.array([1, 2, 1, 3.0]), np.array([[0.9, 0.1, 0.6, 0.0]]), np.arange(8).reshape(4, 2),
     )  # fmt: skip
-    shares, bound, proved = optimise(Table.of(*case), Budget(work_left=20), 0, 1e-4)
+    shares, bound, proved = optimise(table_from(*case), Budget(work_left=20), 0, 1e-4)
     assert proved
     assert oracle.feasible(case, shares)
     assert oracle.value(case, oracle.best_on_grid(case)) <= bound <= oracle.value(case, shares) * (1 + 1e-4)
@@ -166,13 +166,13 @@ def test_extreme_scales_are_proved(scale, weight):
 
 @pytest.mark.parametrize(("signal", "weight"), [([], []), ([0, 0], [1, 1]), ([3, 0], [0, 1])])
 def test_nothing_to_gain_is_proved(signal, weight):
-    table = Table.of(signal, np.ones((len(signal), len(signal))), weight)
+    table = table_from(signal, np.ones((len(signal), len(signal))), weight)
     shares, bound, proved = optimise(table, Budget(), 0, 0.0)
     assert (shares.sum(), bound, proved) == (0, 0, True)
 
 
 def test_an_absolute_tolerance_is_in_weighted_bits():
-    table = Table.of(*oracle.spatial(6, np.random.default_rng(1), 200), weight=np.full(6, 50.0))
+    table = table_from(*oracle.spatial(6, np.random.default_rng(1), 200), weight=np.full(6, 50.0))
     shares, bound, proved = optimise(table, Budget(), 0, relative=0.0, absolute=0.01)
     assert proved
     assert 0.009 < bound - table.value(shares) <= 0.01
@@ -180,7 +180,7 @@ def test_an_absolute_tolerance_is_in_weighted_bits():
 
 @pytest.mark.parametrize("share", [1e6, 1e60])
 def test_a_cellular_user_with_almost_no_room_silences_only_the_senders_it_hears(share):
-    table = Table.of([15, 900, 900], 1 - np.eye(3), cellular=[[0, share, share]])
+    table = table_from([15, 900, 900], 1 - np.eye(3), cellular=[[0, share, share]])
     shares, bound, proved = optimise(table, Budget(work_left=5), 0, 1e-6)
     assert proved
     assert table.allows(shares)

@@ -3,6 +3,7 @@
 import numpy as np
 import power_oracle as oracle
 import pytest
+from rate_oracle import table_from
 
 import d2dopt as d2d
 from d2dopt.solvers.options import Budget
@@ -12,8 +13,7 @@ from d2dopt.solvers.sum_rate.power.auto import optimise
 from d2dopt.solvers.sum_rate.power.bounds import lone_bound
 from d2dopt.solvers.sum_rate.power.repair import repair
 from d2dopt.solvers.sum_rate.power.search import search
-from d2dopt.solvers.sum_rate.power.wmmse import wmmse
-from d2dopt.solvers.sum_rate.table import Table
+from d2dopt.solvers.sum_rate.wmmse import wmmse
 
 
 def unconstrained(seed, count):
@@ -27,13 +27,13 @@ def test_wmmse_follows_the_papers_updates(seeds, count, steps):
     for seed in seeds(6):
         case = unconstrained(seed, count)
         expected = oracle.textbook_wmmse(case, steps)
-        assert wmmse(Table.of(*case), Budget(), steps) == pytest.approx(expected, rel=1e-4, abs=1e-7), seed
+        assert wmmse(table_from(*case), Budget(), steps) == pytest.approx(expected, rel=1e-4, abs=1e-7), seed
 
 
 def test_search_is_feasible_and_never_under_wmmse_or_its_start(seeds):
     for seed in seeds(60):
         case = oracle.instance(seed, (2, 5, 12, 40, SMALL + 22)[seed % 5])
-        table, start = Table.of(*case), np.random.default_rng(seed).random(len(case.signal))
+        table, start = table_from(*case), np.random.default_rng(seed).random(len(case.signal))
         baseline, found = wmmse(table, Budget()), search(table, Budget(), seed, [start])
         assert oracle.feasible(case, np.array([baseline, found])).all(), seed
         assert table.value(found) >= max(table.value(baseline), table.value(repair(table, start))), seed
@@ -42,7 +42,7 @@ def test_search_is_feasible_and_never_under_wmmse_or_its_start(seeds):
 def test_search_comes_close_to_the_proved_optimum(seeds):
     shares = []
     for seed in seeds(60):
-        table = Table.of(*oracle.instance(seed, 7))
+        table = table_from(*oracle.instance(seed, 7))
         if bound := optimise(table, Budget(work_left=20), 0, 1e-4).bound:
             shares.append(table.value(search(table, Budget(), seed)) / bound)
     assert np.mean(shares) > 0.997
@@ -50,7 +50,7 @@ def test_search_comes_close_to_the_proved_optimum(seeds):
 
 @pytest.mark.parametrize("count", [50, 2 * SMALL])
 def test_search_gains_on_wmmse_and_flips_gain_on_cooling(count):
-    tables = [Table.of(*oracle.spatial(count, np.random.default_rng(seed), 70 * count**0.5)) for seed in range(4)]
+    tables = [table_from(*oracle.spatial(count, np.random.default_rng(seed), 70 * count**0.5)) for seed in range(4)]
     baseline = sum(table.value(wmmse(table, Budget())) for table in tables)
     cooled, flipped = (sum(t.value(search(t, Budget(), 0, sweeps=sweeps)) for t in tables) for sweeps in (0, 3))
     assert baseline < cooled < flipped / 1.001
@@ -63,7 +63,7 @@ def test_prices_find_the_water_filling_of_two_cellular_users(count):
     signal, share, user = random.uniform(1e3, 1e4, count), random.uniform(1, 3, count), np.arange(count) % 2
     cellular = np.array([share * (user == 0), 2 * share * (user == 1)])
     level = (1 + cellular @ (1 / signal)) / (count / 2)
-    found = ascend(Table.of(signal, np.zeros((count, count)), cellular=cellular), np.ones(count), 40, Budget())
+    found = ascend(table_from(signal, np.zeros((count, count)), cellular=cellular), np.ones(count), 40, Budget())
     assert found == pytest.approx(level[user] / cellular.sum(axis=0) - 1 / signal, rel=1e-6)
 
 
@@ -72,7 +72,7 @@ def test_work_limits_are_kept_and_repeat(count):
     case = oracle.instance(3, count)
     for work in (0, 1e-3, 2e-2):
         budgets = Budget(work_left=work), Budget(work_left=work)
-        one, other = (optimise(Table.of(*case), budget, 5, 1e-4) for budget in budgets)
+        one, other = (optimise(table_from(*case), budget, 5, 1e-4) for budget in budgets)
         assert (one.shares.tolist(), one.bound) == (other.shares.tolist(), other.bound)
         assert oracle.feasible(case, one.shares)
         assert 0 < oracle.value(case, one.shares) < one.bound
@@ -96,13 +96,13 @@ def test_repair_only_turns_down_and_leaves_feasible_shares_alone(seeds):
         case, random = oracle.instance(seed, 6), np.random.default_rng(seed)
         proposed = random.choice([-1, 0, 1e-3, 0.4, 1, 2, np.inf], 6)
         given = proposed.copy()
-        repaired = repair(Table.of(*case), proposed)
+        repaired = repair(table_from(*case), proposed)
         assert (proposed == given).all()
         assert oracle.feasible(case, repaired), seed
         assert (repaired <= np.clip(proposed, 0, 1)).all(), seed
-        assert (repair(Table.of(*case), repaired) == repaired).all(), seed
+        assert (repair(table_from(*case), repaired) == repaired).all(), seed
 
 
 def test_repair_keeps_the_better_link_of_a_device_and_spares_unheard_senders():
-    table = Table.of([10, 99, 5, 5], np.zeros((4, 4)), None, [[9, 3, 1, 0]], [[0, 1], [1, 2], [3, 4], [5, 6]])
+    table = table_from([10, 99, 5, 5], np.zeros((4, 4)), None, [[9, 3, 1, 0]], [[0, 1], [1, 2], [3, 4], [5, 6]])
     assert repair(table, np.ones(4)) == pytest.approx([0, 0.25, 0.25, 1])

@@ -3,10 +3,10 @@ import pytest
 from rate_oracle import awkward, dense, from_positions, optimum, value
 
 from d2dopt.solvers.options import Budget
-from d2dopt.solvers.sum_rate import search as module
-from d2dopt.solvers.sum_rate.baselines import fplinq, greedy
-from d2dopt.solvers.sum_rate.prove import prove
-from d2dopt.solvers.sum_rate.search import search
+from d2dopt.solvers.sum_rate.on_off import search as module
+from d2dopt.solvers.sum_rate.on_off.baselines import fplinq, greedy
+from d2dopt.solvers.sum_rate.on_off.prove import prove
+from d2dopt.solvers.sum_rate.on_off.search import search
 
 
 def test_small_instances_are_nearly_always_solved(seeds):
@@ -58,8 +58,8 @@ def test_the_far_field_is_close_to_the_matrix(side_m):
     whole, x = dense(table), rng.random(1500) < 0.3
     stake = x / whole.heard(x)
     assert np.quantile(abs(table.heard(x) / whole.heard(x) - 1), 0.95) < 0.05
-    assert np.quantile(abs(table.harm(stake) / whole.harm(stake) - 1), 0.95) < 0.1
-    assert stake @ (table.heard(x) - 1) == pytest.approx(table.harm(stake) @ x)
+    assert np.quantile(abs(table.caused(stake) / whole.caused(stake) - 1), 0.95) < 0.1
+    assert stake @ (table.heard(x) - 1) == pytest.approx(table.caused(stake) @ x)
     links = np.arange(0, 1500, 7)
     assert table.strongest(links, 4)[1] == pytest.approx(whole.strongest(links, 4)[1])
     senders, ratios = table.strongest(links, 4)

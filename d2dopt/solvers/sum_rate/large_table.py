@@ -7,8 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from d2dopt.radio.network import Network
-from d2dopt.solvers.sum_rate.table import Links, Table, largest_in_rows, require_noise
+from d2dopt.solvers.options import Budget
+from d2dopt.solvers.sum_rate.table import RateLinks, RateTable, largest_in_rows, require_noise
 
+_ENTRIES_PER_BLOCK = 500_000
 _GROUP, _NEAR = 32, 256  # The most links in a group, and the senders that a group of receivers hears exactly.
 
 
@@ -20,10 +22,10 @@ class _Field(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class LargeTable(Links):
-    """`Links` whose ratios come from the positions in `network`, with `noise_w` at each link's receiver.
+class LargeTable(RateLinks):
+    """`RateLinks` whose ratios come from the positions in `network`, with `noise_w` at each link's receiver.
 
-    `block` and `among` are exact. `heard`, `harm`, `rates` and `value` take linear time and are approximate, so they
+    `block` and `among` are exact. `heard`, `caused`, `rates` and `value` take linear time and are approximate, so they
     may steer a search, but no objective or bound may rest on them.
     """
 
@@ -46,7 +48,7 @@ class LargeTable(Links):
         far_w = field.far @ np.bincount(field.sender_group, x * self._power_w)
         return 1 + field.near @ x + far_w[field.receiver_group] / self.noise_w
 
-    def harm(self, stake: np.ndarray) -> np.ndarray:
+    def caused(self, stake: np.ndarray) -> np.ndarray:
         field = self._field
         per_watt = np.bincount(field.receiver_group, stake / self.noise_w) @ field.far
         return stake @ field.near + per_watt[field.sender_group] * self._power_w
@@ -83,7 +85,18 @@ class LargeTable(Links):
         return _Field(near, far, receiver_group, sender_group)
 
 
-AnyTable = Table | LargeTable
+AnyTable = RateTable | LargeTable
+
+
+def loudest(table: AnyTable, links: np.ndarray, count: int, budget: Budget) -> tuple[np.ndarray, np.ndarray] | None:
+    """`strongest` for many links, a block at a time. None if the budget ends first."""
+    found, entries = [], table.entries * len(links) / len(table.signal)
+    for block in np.array_split(links, 1 + int(entries / _ENTRIES_PER_BLOCK)):
+        if budget.exhausted:
+            return None
+        found.append(table.strongest(block, count))
+        budget.spend(8e-9 * entries * len(block) / len(links))
+    return np.concatenate([senders for senders, _ in found]), np.concatenate([ratios for _, ratios in found])
 
 
 def _nearest(xy: np.ndarray, centres: np.ndarray, count: int) -> np.ndarray:

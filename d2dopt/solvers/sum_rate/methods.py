@@ -6,12 +6,13 @@ from d2dopt import checks
 from d2dopt.formulations.sum_rate.problem import SumRate
 from d2dopt.solvers.options import Options
 from d2dopt.solvers.result import Proposal
-from d2dopt.solvers.sum_rate import baselines
-from d2dopt.solvers.sum_rate import search as on_off
+from d2dopt.solvers.sum_rate import wmmse as least_error
+from d2dopt.solvers.sum_rate.large_table import AnyTable
+from d2dopt.solvers.sum_rate.on_off import baselines
+from d2dopt.solvers.sum_rate.on_off import search as on_off
+from d2dopt.solvers.sum_rate.on_off.prove import prove
 from d2dopt.solvers.sum_rate.power import search as powers
-from d2dopt.solvers.sum_rate.power import wmmse as least_error
 from d2dopt.solvers.sum_rate.power.auto import optimise
-from d2dopt.solvers.sum_rate.prove import prove
 from d2dopt.solvers.sum_rate.prune import prune
 from d2dopt.solvers.sum_rate.tables import table_of
 from d2dopt.solvers.sum_rate.verify import decode
@@ -24,7 +25,7 @@ def auto(problem: SumRate, options: Options) -> Proposal:
     table, start, budget = table_of(problem), _start(problem, options), options.budget
     if problem.power_control:
         answer, bound, _ = optimise(
-            table, budget, options.seed, 0.99 * options.tol, starts=[] if start is None else [start]
+            table, budget, options.seed, 0.99 * options.tol, starts=_starts(table, start, options)
         )
     else:
         answer, bound = prove(table, budget, options.seed, start, options.tol)
@@ -35,7 +36,7 @@ def search(problem: SumRate, options: Options, *, effort: int = 1) -> Proposal:
     """Local search with no proof. `effort` multiplies its length."""
     table, start, effort = table_of(problem), _start(problem, options), checks.whole("effort", effort, at_least=1)
     if problem.power_control:
-        answer = powers.search(table, options.budget, options.seed, [] if start is None else [start], 3 * effort)
+        answer = powers.search(table, options.budget, options.seed, _starts(table, start, options), 3 * effort)
     else:
         answer = on_off.search(table, options.budget, options.seed, start, effort)
     return _unproved(answer, options)
@@ -43,12 +44,12 @@ def search(problem: SumRate, options: Options, *, effort: int = 1) -> Proposal:
 
 def fplinq(problem: SumRate, options: Options, *, steps: int = 100) -> Proposal:
     steps = checks.whole("steps", steps, at_most=_MOST_STEPS)
-    return _unproved(baselines.fplinq(table_of(problem), options.budget, steps), options)
+    return _unproved(baselines.fplinq(table_of(problem, exact=True), options.budget, steps), options)
 
 
 def wmmse(problem: SumRate, options: Options, *, steps: int = 100) -> Proposal:
     """Without power control, its amplitudes are rounded at one half, as those of `fplinq` are."""
-    table = table_of(problem)
+    table = table_of(problem, exact=True)
     shares = least_error.wmmse(table, options.budget, checks.whole("steps", steps, at_most=_MOST_STEPS))
     return _unproved(shares if problem.power_control else prune(table, shares > 0.25), options)
 
@@ -72,6 +73,12 @@ def _start(problem: SumRate, options: Options) -> np.ndarray | None:
         return None
     shares = decode(problem, options.start, "start")[0]
     return shares if problem.power_control else shares > 0
+
+
+def _starts(table: AnyTable, start: np.ndarray | None, options: Options) -> list[np.ndarray]:
+    """The user's start, and a schedule at full power, so that power control does no worse than on and off."""
+    schedule = on_off.search(table, options.budget.part(0.3), options.seed)
+    return [schedule.astype(float)] + ([] if start is None else [start])
 
 
 def _unproved(answer: np.ndarray, options: Options) -> Proposal:

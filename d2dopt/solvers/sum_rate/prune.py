@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from d2dopt.solvers.sum_rate.table import FULL, Links
+from d2dopt.solvers.sum_rate.table import FULL, RateLinks
 
 
-def prune(table: Links, x: np.ndarray) -> np.ndarray:
+def prune(table: RateLinks, x: np.ndarray) -> np.ndarray:
     """A copy of `x`, a boolean schedule or shares of full power, with enough links switched off to be feasible.
 
-    A link that alone overspends a cellular allowance goes first. Of links that share a device, the one with the
+    A link that alone overspends a cellular headroom goes first. Of links that share a device, the one with the
     highest weighted rate under `x` stays. Then each overspent user, the worst first, loses the links that earn least
-    for the share of its allowance that they take. A feasible `x` comes back as it is.
+    for the share of its headroom that they take. A feasible `x` comes back as it is.
     """
     x = x.copy()
     if table.allows(x):
@@ -27,9 +27,9 @@ def prune(table: Links, x: np.ndarray) -> np.ndarray:
     return x
 
 
-def one_link_per_device(devices: np.ndarray, wanted: np.ndarray, worth: np.ndarray) -> np.ndarray:
-    """Marks the `wanted` links that find both devices free when they take them in order of falling `worth`."""
-    kept, links, busy = wanted.copy(), np.flatnonzero(wanted), set[int]()
+def one_link_per_device(devices: np.ndarray, offered: np.ndarray, worth: np.ndarray) -> np.ndarray:
+    """Marks the `offered` links that find both devices free when they take them in order of falling `worth`."""
+    kept, links, busy = offered.copy(), np.flatnonzero(offered), set[int]()
     links = links[np.argsort(-worth[links], kind="stable")]
     for link, ends in zip(links.tolist(), devices[links].tolist(), strict=True):
         if busy.isdisjoint(ends):

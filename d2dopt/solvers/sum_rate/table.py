@@ -4,14 +4,13 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 LARGEST_RATIO = 1e60  # 600 dB. The kernels multiply ratios, and rely on this to stay clear of overflow.
-FULL = 1 + 1e-12  # A whole cellular allowance. Shares that add up to 1 fit, whichever way their sum is rounded.
+FULL = 1 + 1e-12  # A whole cellular headroom. Shares that add up to 1 fit, whichever way their sum is rounded.
 
 
-class Links:
-    """What the dense `Table` and the `LargeTable` have in common.
+class RateLinks:
+    """What the dense `RateTable` and the `LargeTable` have in common.
 
     Every power is divided by the noise, and any senders that are always on, at the receiver that hears it. With ``x``
     as each sender's share of its full power, or as a boolean schedule, link ``i`` has the rate
@@ -24,7 +23,7 @@ class Links:
     weight : (N,) float array
         Each link's weight, zero or more.
     cellular : (users, N) float array
-        The share of each cellular user's allowance that a link takes at full power. ``cellular @ x`` may not pass 1.
+        The share of each cellular user's headroom that a link takes at full power. ``cellular @ x`` may not pass 1.
     devices : (N, 2) int array
         Each link's sender and receiver. Links that share a device may not both send.
     """
@@ -42,10 +41,12 @@ class Links:
         """The exact entries of ``cross`` between the links of these indices, as a new array."""
         raise NotImplementedError
 
-    def among(self, links: np.ndarray) -> "Table":
+    def among(self, links: np.ndarray) -> "RateTable":
         """The exact instance with only the links of these indices."""
         cellular = self.cellular.take(links, axis=1)
-        return Table(self.signal[links], self.block(links, links), self.weight[links], cellular, self.devices[links])
+        return RateTable(
+            self.signal[links], self.block(links, links), self.weight[links], cellular, self.devices[links]
+        )
 
     def rates(self, x: np.ndarray) -> np.ndarray:
         """Each link's rate in bit/s/Hz."""
@@ -60,18 +61,18 @@ class Links:
         used = self.devices[x > 0]
         return bool((self.cellular @ x <= FULL).all()) and len(np.unique(used)) == used.size
 
-    def useful(self) -> np.ndarray:
+    def contributing(self) -> np.ndarray:
         """Marks the links that would earn something alone at full power, and that every cellular user could bear."""
         return (self.signal > 0) & (self.weight > 0) & (self.cellular.max(axis=0, initial=0) <= FULL)
 
     def solo_values(self) -> np.ndarray:
-        """Each useful link's weighted rate if it alone sends, and zero for the others."""
-        return self.useful() * self.weight * np.log1p(self.signal) / math.log(2)
+        """Each contributing link's weighted rate if it alone sends, and zero for the others."""
+        return self.contributing() * self.weight * np.log1p(self.signal) / math.log(2)
 
 
 @dataclass(frozen=True, eq=False)
-class Table(Links):
-    """`Links` with the matrix `cross` of interference-to-noise ratios at full power. Build one with `Table.of`.
+class RateTable(RateLinks):
+    """`RateLinks` with the matrix `cross` of interference-to-noise ratios at full power.
 
     `cross` is indexed ``[receiver, transmitter]``, and its diagonal is zero.
     """
@@ -82,35 +83,10 @@ class Table(Links):
     cellular: np.ndarray
     devices: np.ndarray
 
-    @classmethod
-    def of(
-        cls,
-        signal: ArrayLike,
-        cross: ArrayLike,
-        weight: ArrayLike | None = None,
-        cellular: ArrayLike | None = None,
-        devices: ArrayLike | None = None,
-    ) -> "Table":
-        """Copy the arrays into the types that the kernels are compiled for, and clear the diagonal of `cross`.
-
-        By default the weights are 1, there is no cellular user, and no device is shared.
-        """
-        own, heard = np.array(signal, float), np.array(cross, float, order="C")
-        count = len(own)
-        heard.flat[:: count + 1] = 0.0
-        require_noise(own, heard)
-        return cls(
-            own,
-            heard,
-            np.ones(count) if weight is None else np.array(weight, float),
-            np.zeros((0, count)) if cellular is None else np.array(cellular, float, order="C"),
-            np.arange(2 * count).reshape(count, 2) if devices is None else np.array(devices, np.int64, order="C"),
-        )
-
     def heard(self, x: np.ndarray) -> np.ndarray:
         return 1 + self.cross @ x
 
-    def harm(self, stake: np.ndarray) -> np.ndarray:
+    def caused(self, stake: np.ndarray) -> np.ndarray:
         """Each sender's interference, summed over the receivers with the weights `stake`: ``stake @ cross``."""
         return stake @ self.cross
 
@@ -123,7 +99,7 @@ class Table(Links):
 
     @property
     def entries(self) -> int:
-        """The multiplications in one call of `heard` or `harm`, for counting work."""
+        """The multiplications in one call of `heard` or `caused`, for counting work."""
         return self.cross.size
 
 

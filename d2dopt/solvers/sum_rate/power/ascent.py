@@ -14,7 +14,7 @@ from d2dopt.compiled import inner_kernel, kernel
 from d2dopt.solvers.options import Budget
 from d2dopt.solvers.sum_rate.large_table import AnyTable
 from d2dopt.solvers.sum_rate.power.repair import SAFE_LOAD, repair
-from d2dopt.solvers.sum_rate.table import Table
+from d2dopt.solvers.sum_rate.table import RateTable
 
 SMALL = 128  # Up to this many links, a whole climb is over within a few milliseconds.
 
@@ -32,10 +32,10 @@ class Climb(NamedTuple):
     outside: np.ndarray  # What a unit of each link's power takes from links outside the table.
     slope: np.ndarray  # Of each link's weighted rate in its log SINR.
     cost: np.ndarray  # What a unit of each link's power takes from all others.
-    prices: np.ndarray  # Of each cellular user's whole allowance.
+    prices: np.ndarray  # Of each cellular user's whole headroom.
 
     @classmethod
-    def of(cls, table: Table) -> "Climb":
+    def of(cls, table: RateTable) -> "Climb":
         outside, slope, cost = np.zeros((3, len(table.signal)))
         prices = np.zeros(len(table.cellular))
         return cls(table.signal, table.cross, table.weight, table.cellular, outside, slope, cost, prices)
@@ -47,7 +47,7 @@ def ascend(table: AnyTable, start: np.ndarray, steps: int, budget: Budget, heat:
     The `heat` falls to 1 on the way, and faster if the budget requires.
     """
     x = start.copy()
-    if isinstance(table, Table) and len(x) <= SMALL:
+    if isinstance(table, RateTable) and len(x) <= SMALL:
         climb(Climb.of(table), x, steps, heat)
         budget.spend(steps * work_of_step(table))
     else:
@@ -55,7 +55,7 @@ def ascend(table: AnyTable, start: np.ndarray, steps: int, budget: Budget, heat:
         while stage < 1 and not budget.exhausted:
             heard = table.heard(x)
             slope = slopes(table.signal * x / heard, table.weight, heat ** (1 - stage))
-            respond(table.cellular, slope, table.harm(slope / heard), prices, x)
+            respond(table.cellular, slope, table.caused(slope / heard), prices, x)
             budget.spend(work_of_step(table))
             # The clock has a say only once it is well ahead, so that runs within their limit repeat exactly.
             stage, spent = stage + 1 / steps, 1 - budget.left / allowed if allowed < np.inf else 0.0
@@ -108,7 +108,7 @@ def slopes(sinr: np.ndarray, weight: np.ndarray, heat: float) -> np.ndarray:
 
 @kernel
 def respond(cellular: np.ndarray, slope: np.ndarray, cost: np.ndarray, prices: np.ndarray, x: np.ndarray) -> None:
-    """Move `x` to the peak, with `prices` moved so that no user is filled past its allowance. Overwrites `cost`."""
+    """Move `x` to the peak, with `prices` moved so that no user is filled past its headroom. Overwrites `cost`."""
     count, faded = len(x), 0.0
     for j in range(count):
         faded += _FADED * slope[j] / count

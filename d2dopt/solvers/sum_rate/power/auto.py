@@ -9,7 +9,7 @@ from d2dopt.solvers.options import Budget
 from d2dopt.solvers.sum_rate.large_table import AnyTable
 from d2dopt.solvers.sum_rate.power.bounds import group_bound, lone_bound
 from d2dopt.solvers.sum_rate.power.search import search
-from d2dopt.solvers.sum_rate.power.tree import LEAST_RELATIVE_TOLERANCE, Tree, useful
+from d2dopt.solvers.sum_rate.power.tree import LEAST_RELATIVE_TOLERANCE, Tree, contributing
 
 MOST_TREE_LINKS = 100
 
@@ -31,7 +31,7 @@ def optimise(
     starts: Iterable[np.ndarray] = (),
 ) -> Answer:
     """Stops once ``bound - value`` is at most `absolute`, or at most `relative` times the value."""
-    links, relative = len(useful(table)), max(relative, LEAST_RELATIVE_TOLERANCE)
+    links, relative = len(contributing(table)), max(relative, LEAST_RELATIVE_TOLERANCE)
     x = search(table, budget.part(0.5), seed, starts, sweeps=1 if links <= 20 else 10)
     found = table.value(x)
 

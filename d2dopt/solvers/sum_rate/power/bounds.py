@@ -9,23 +9,23 @@ from d2dopt.solvers.sum_rate.large_table import AnyTable
 from d2dopt.solvers.sum_rate.power.ascent import ascend, respond, slopes
 from d2dopt.solvers.sum_rate.power.groups import coupling, groups
 from d2dopt.solvers.sum_rate.power.repair import exclusive
-from d2dopt.solvers.sum_rate.power.tree import Tree, useful
-from d2dopt.solvers.sum_rate.table import Links, Table
+from d2dopt.solvers.sum_rate.power.tree import Tree, contributing
+from d2dopt.solvers.sum_rate.table import RateLinks, RateTable
 
 _GROUP_SIZES = (6, 8, 10, 12, 14, 16)  # Two more links cost about five times the work.
 _WORK_PER_GROUP = 3e-4  # Beside that of its tree.
 _ROUNDING = 1 + 1e-10
 
 
-def lone_bound(table: Links) -> float:
+def lone_bound(table: RateLinks) -> float:
     """The bound without any interference between links, in time linear in the links.
 
-    The cellular users' allowances enter by prices, and each device counts for only the best of its links.
+    The cellular users' headrooms enter by prices, and each device counts for only the best of its links.
     """
     x, prices = np.ones(len(table.signal)), np.zeros(len(table.cellular))
     for _ in range(20 if len(prices) else 0):
         respond(table.cellular, slopes(table.signal * x, table.weight, 1.0), np.zeros(len(x)), prices, x)
-    links = useful(table)
+    links = contributing(table)
     signal, weight, charge = table.signal[links], table.weight[links], (prices @ table.cellular)[links]
     most = 1 / table.cellular.max(axis=0, initial=1)[links]
     with np.errstate(divide="ignore", over="ignore"):
@@ -65,9 +65,9 @@ def group_bound(table: AnyTable, budget: Budget, relative: float) -> float:
     return bound
 
 
-def _optimum_bound(table: Table, budget: Budget, relative: float) -> float:
+def _optimum_bound(table: RateTable, budget: Budget, relative: float) -> float:
     budget.spend(_WORK_PER_GROUP)
-    if not len(useful(table)):
+    if not len(contributing(table)):
         return 0.0
     tree = Tree(table, ascend(table, exclusive(table, np.ones(len(table.signal))), 30, budget, heat=5.0), 0.0, relative)
     tree.run(budget)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from d2dopt.compiled import inner_kernel
-from d2dopt.solvers.sum_rate.table import Table
+from d2dopt.solvers.sum_rate.table import RateTable
 
 BOUND, SPLIT_LINK, SPLIT_POWER = -3, -2, -1
 
@@ -45,7 +45,7 @@ class Workspace(NamedTuple):
     totals: np.ndarray  # The value of `best`, and the rounds done.
 
     @classmethod
-    def of(cls, table: Table) -> "Workspace":
+    def of(cls, table: RateTable) -> "Workspace":
         count, ends = len(table.signal), table.devices
         shared = (ends[:, None, :, None] == ends[None, :, None, :]).any(axis=(2, 3)) & ~np.eye(count, dtype=bool)
         rivals = np.ascontiguousarray(np.argwhere(shared))
@@ -184,10 +184,10 @@ def _charge_along_chain(space: Workspace, low: np.ndarray, high: np.ndarray) -> 
     count, signal, weight, chain, order = len(low), space.signal, space.weight, space.chain, space.order
     victims = 0
     for i in range(count):
-        chain[i], wanted = space.quiet[i], signal[i] * low[i]
-        space.least_loss[i] = weight[i] * wanted / (chain[i] * (chain[i] + wanted))
+        chain[i], offered = space.quiet[i], signal[i] * low[i]
+        space.least_loss[i] = weight[i] * offered / (chain[i] * (chain[i] + offered))
         space.victims[victims] = i
-        victims += wanted > 0
+        victims += offered > 0
     free = 0
     for j in range(count):
         space.own[j], space.charge[j], width = 0.0, 0.0, high[j] - low[j]
@@ -209,8 +209,8 @@ def _charge_along_chain(space: Workspace, low: np.ndarray, high: np.ndarray) -> 
         width, loss, excess = high[j] - low[j], 0.0, 0.0
         for k in range(victims):
             i = space.victims[k]
-            added, wanted = space.emitted[j, i] * width, signal[i] * low[i]
-            excess += (1 + excess) * (wanted * added / (chain[i] * (chain[i] + added + wanted)))
+            added, offered = space.emitted[j, i] * width, signal[i] * low[i]
+            excess += (1 + excess) * (offered * added / (chain[i] * (chain[i] + added + offered)))
             chain[i] += added
             if k == victims - 1 or weight[space.victims[k + 1]] != weight[i] or excess > 1e100:
                 loss, excess = loss + weight[i] * np.log1p(excess), 0.0

@@ -6,26 +6,21 @@ import numpy as np
 
 from d2dopt.compiled import kernel
 from d2dopt.solvers.options import Budget
-from d2dopt.solvers.sum_rate.large_table import AnyTable
+from d2dopt.solvers.sum_rate.large_table import AnyTable, loudest
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 _NEIGHBOURS = 12
-_ENTRIES_PER_SLICE = 500_000
 
 
 def coupling(table: AnyTable, budget: Budget) -> "csr_array | None":
     """How strongly each link and its loudest interferers disturb each other. None if the budget ends first."""
     from scipy.sparse import csr_array
 
-    count, loudest = len(table.signal), []
-    for links in np.array_split(np.arange(count), 1 + table.entries // _ENTRIES_PER_SLICE):
-        if budget.exhausted:
-            return None
-        loudest.append(table.strongest(links, _NEIGHBOURS))
-        budget.spend(5e-9 * table.entries * len(links) / count)
-    senders, ratio = (np.concatenate(rows).ravel() for rows in zip(*loudest, strict=True))
+    if (found := loudest(table, np.arange(count := len(table.signal)), _NEIGHBOURS, budget)) is None:
+        return None
+    senders, ratio = map(np.ravel, found)
     receivers = np.repeat(np.arange(count), len(senders) // count)
     strength = np.log1p(ratio) * np.minimum(table.weight[receivers], table.weight[senders])
     graph = csr_array((strength, (receivers, senders)), shape=(count, count))

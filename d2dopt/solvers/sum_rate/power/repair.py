@@ -3,12 +3,12 @@
 import numpy as np
 
 from d2dopt.solvers.sum_rate.prune import one_link_per_device
-from d2dopt.solvers.sum_rate.table import FULL, Links
+from d2dopt.solvers.sum_rate.table import FULL, RateLinks
 
-SAFE_LOAD = 1 - 1e-12  # So that an allowance still holds when its load is summed in another order.
+SAFE_LOAD = 1 - 1e-12  # So that a headroom still holds when its load is summed in another order.
 
 
-def repair(table: Links, shares: np.ndarray, most_load: float = FULL) -> np.ndarray:
+def repair(table: RateLinks, shares: np.ndarray, most_load: float = FULL) -> np.ndarray:
     """Feasible shares, none above those given. Feasible shares come back unchanged. They may not hold NaN.
 
     Shares are clipped to [0, 1]. Of links that share a device, those with the highest weighted rate alone at their
@@ -25,7 +25,7 @@ def repair(table: Links, shares: np.ndarray, most_load: float = FULL) -> np.ndar
     return x
 
 
-def exclusive(table: Links, shares: np.ndarray) -> np.ndarray:
+def exclusive(table: RateLinks, shares: np.ndarray) -> np.ndarray:
     """A copy of the shares in which no device is in two links that send."""
     x = shares.copy()
     if np.bincount(table.devices[x > 0].ravel()).max(initial=0) > 1:

@@ -11,8 +11,8 @@ from d2dopt.solvers.sum_rate.power.ascent import SMALL, Climb, ascend, work_of_s
 from d2dopt.solvers.sum_rate.power.flips import flip
 from d2dopt.solvers.sum_rate.power.groups import coupling, groups
 from d2dopt.solvers.sum_rate.power.repair import exclusive, repair
-from d2dopt.solvers.sum_rate.power.wmmse import wmmse
-from d2dopt.solvers.sum_rate.table import Table
+from d2dopt.solvers.sum_rate.table import RateTable
+from d2dopt.solvers.sum_rate.wmmse import wmmse
 
 _HEAT = 5.0
 _GROUP_SIZE = 32
@@ -29,7 +29,7 @@ def search(
     to flip every link once. Sweeps end early when one gains nothing.
     """
     count, random, best = len(table.signal), np.random.default_rng(seed), _Best(table, budget)
-    small = table if isinstance(table, Table) and count <= SMALL else None
+    small = table if isinstance(table, RateTable) and count <= SMALL else None
     best.offer(ascend(table, exclusive(table, np.ones(count)), 60, budget.part(0.4), _HEAT))
     for start in starts:
         best.offer(repair(table, start))
@@ -69,7 +69,7 @@ class _Best:
             self.offer(ascend(self.table, start, steps, self.budget.part(share_of_budget)))
 
 
-def _led_by_each(table: Table, budget: Budget) -> Iterator[np.ndarray]:
+def _led_by_each(table: RateTable, budget: Budget) -> Iterator[np.ndarray]:
     """Climbs from each link at full power and the rest faint. With few links on, optima differ by more than a flip."""
     for link in range(len(table.signal)):
         if not budget.exhausted:
@@ -78,7 +78,7 @@ def _led_by_each(table: Table, budget: Budget) -> Iterator[np.ndarray]:
             yield ascend(table, exclusive(table, start), 25, budget)
 
 
-def _flip_all(table: Table, work: Climb, x: np.ndarray, links: np.ndarray, budget: Budget) -> None:
+def _flip_all(table: RateTable, work: Climb, x: np.ndarray, links: np.ndarray, budget: Budget) -> None:
     for first in range(0, len(links), _GROUP_SIZE):
         if not budget.exhausted:
             budget.spend(flip(work, table.devices, x, links[first : first + _GROUP_SIZE]) * work_of_step(table))
@@ -88,7 +88,7 @@ def _flip_in_groups(table: AnyTable, x: np.ndarray, parts: list[np.ndarray], bud
     """Improve each group against the others' interference, paying for its own at the marginal cost to them."""
     heard = table.heard(x)
     loss = table.weight * table.signal * x / (heard * (heard + table.signal * x))
-    cost, load = table.harm(loss), table.cellular @ x
+    cost, load = table.caused(loss), table.cellular @ x
     busy = np.bincount(table.devices[x > 0].ravel(), minlength=table.devices.max() + 1)
     for group in parts:
         if budget.exhausted:
@@ -100,7 +100,7 @@ def _flip_in_groups(table: AnyTable, x: np.ndarray, parts: list[np.ndarray], bud
         cellular = part.cellular / np.maximum(1 - load, 1e-12)[:, None]
         alone = replace(part, signal=part.signal / noise, cross=part.cross / noise[:, None], cellular=cellular)
         work = Climb.of(alone)
-        work.outside[:] = np.maximum(0, cost[links] - part.harm(loss[links]))
+        work.outside[:] = np.maximum(0, cost[links] - part.caused(loss[links]))
         _flip_all(alone, work, shares, np.arange(len(links)), budget)
         x[links], load = shares, load + part.cellular @ shares
         busy[table.devices[links[shares > 0]]] = 1

@@ -11,7 +11,7 @@ from d2dopt.solvers.options import Budget
 from d2dopt.solvers.sum_rate.power.ascent import ascend
 from d2dopt.solvers.sum_rate.power.box import BOUND, SPLIT_LINK, SPLIT_POWER, Workspace, examine
 from d2dopt.solvers.sum_rate.power.repair import SAFE_LOAD, repair
-from d2dopt.solvers.sum_rate.table import Links, Table
+from d2dopt.solvers.sum_rate.table import RateLinks, RateTable
 
 MOST_BYTES = 256 * 2**20  # For the open boxes.
 LEAST_RELATIVE_TOLERANCE = 1e-9  # Rounding allows no less.
@@ -33,11 +33,11 @@ class _Heap(NamedTuple):
 class Tree:
     """Improves on the feasible shares `start` until the bound is within either tolerance of their value.
 
-    `absolute` is in weighted bit/s/Hz, and `relative` is a share of the value. Some link must be `useful`.
+    `absolute` is in weighted bit/s/Hz, and `relative` is a share of the value. Some link must be `contributing`.
     """
 
-    def __init__(self, table: Links, start: np.ndarray, absolute: float, relative: float) -> None:
-        self._whole, self._links = table, useful(table)
+    def __init__(self, table: RateLinks, start: np.ndarray, absolute: float, relative: float) -> None:
+        self._whole, self._links = table, contributing(table)
         part = table.among(self._links)
         self._bits_per_nat = part.weight.max() / math.log(2)
         self._table = replace(
@@ -94,12 +94,12 @@ class Tree:
             self._space.totals[0], self._space.best[:] = value, shares
 
 
-def useful(table: Links) -> np.ndarray:
+def contributing(table: RateLinks) -> np.ndarray:
     """The links that can add to the sum rate. All others are best left off."""
     return np.flatnonzero((table.signal > 0) & (table.weight > 0))
 
 
-def _first_boxes(table: Table) -> _Heap:
+def _first_boxes(table: RateTable) -> _Heap:
     """One box for each link, in which it is the first link to reach its level.
 
     Raising all powers together raises every rate. So at an optimum some link is at full power, or some cellular

@@ -14,10 +14,10 @@ from d2dopt.solvers.options import Budget
 from d2dopt.solvers.sum_rate.capacity import capacity
 from d2dopt.solvers.sum_rate.large_table import AnyTable
 from d2dopt.solvers.sum_rate.prune import one_link_per_device, prune
-from d2dopt.solvers.sum_rate.table import Table
+from d2dopt.solvers.sum_rate.wmmse import iterate
 
 _CANDIDATES_PER_BLOCK = 64
-_SECONDS_PER_PRODUCT, _SECONDS_PER_GAIN, _WORK_PER_SLICE = 5e-10, 1e-8, 0.002
+_SECONDS_PER_GAIN = 1e-8
 
 
 def fplinq(table: AnyTable, budget: Budget, steps: int = 100) -> np.ndarray:
@@ -25,25 +25,13 @@ def fplinq(table: AnyTable, budget: Budget, steps: int = 100) -> np.ndarray:
 
     It starts from full power, takes `steps` closed-form updates of the weighted problem, and switches on the links
     whose amplitude is over one half, that is, whose power is over one quarter. On a `LargeTable`, the interference
-    from far senders is approximate.
+    from far senders is approximate. The updates are those of `wmmse`, number for number.
 
     Links that share a device would drive each other's powers under the rounding threshold, so each device first goes
     to the link with the highest weighted rate without interference.
     """
-    x = one_link_per_device(table.devices, table.useful(), table.solo_values()).astype(float)
-    stake = np.empty(len(x))
-    step_work = 1e-6 + 2 * _SECONDS_PER_PRODUCT * table.entries
-    while steps > 0 and not budget.exhausted:
-        if isinstance(table, Table) and step_work < _WORK_PER_SLICE / 20:  # Python's overhead would dominate.
-            now = min(steps, int(_WORK_PER_SLICE / step_work))
-            _iterate(table.signal, table.cross, table.weight, x, stake, now)
-        else:
-            now, heard = 1, table.heard(x)
-            _quadratic_transform(table.signal, table.weight, x, heard, stake)
-            _best_powers(table.signal, table.weight, x, heard, stake, table.harm(stake))
-        steps -= now
-        budget.spend(now * step_work)
-    return prune(table, x > 0.25)
+    start = one_link_per_device(table.devices, table.contributing(), table.solo_values())
+    return prune(table, iterate(table, start.astype(float), steps, budget) > 0.25)
 
 
 def flashlinq(table: AnyTable, budget: Budget, seed: int = 0, threshold_db: float = 3.0) -> np.ndarray:
@@ -94,7 +82,7 @@ def _in_turn(
     It sees the admitted links followed by the candidates, and for each candidate a row of what it `hears` from them
     and a row of what it `causes` them. It marks its choices in `on`, and may keep each link's `noise` between blocks.
     """
-    order, admitted, noise = order[table.useful()[order]], np.empty(0, np.int64), np.empty(0)
+    order, admitted, noise = order[table.contributing()[order]], np.empty(0, np.int64), np.empty(0)
     for first in range(0, len(order), _CANDIDATES_PER_BLOCK):
         candidates = order[first : first + _CANDIDATES_PER_BLOCK]
         links, noise = np.concatenate([admitted, candidates]), np.concatenate([noise, np.ones(len(candidates))])
@@ -159,42 +147,3 @@ def _admit_by_gain(
             on[link], noise[link] = True, suffered
             for k in range(link):
                 noise[k] += causes[row, k]
-
-
-@kernel
-def _iterate(
-    signal: np.ndarray, cross: np.ndarray, weight: np.ndarray, x: np.ndarray, stake: np.ndarray, steps: int
-) -> None:
-    heard, harm = np.empty(len(x)), np.empty(len(x))
-    for _ in range(steps):
-        for i in range(len(x)):
-            total = 1.0
-            for j in range(len(x)):
-                total += cross[i, j] * x[j]
-            heard[i], harm[i] = total, 0.0
-        _quadratic_transform(signal, weight, x, heard, stake)
-        for i in range(len(x)):
-            for j in range(len(x)):
-                harm[j] += stake[i] * cross[i, j]
-        _best_powers(signal, weight, x, heard, stake, harm)
-
-
-@kernel
-def _quadratic_transform(
-    signal: np.ndarray, weight: np.ndarray, x: np.ndarray, heard: np.ndarray, stake: np.ndarray
-) -> None:
-    """The square of the paper's ``y``. With its ``z`` set to the SINR, that is ``w SINR / (signal x + heard)``."""
-    for i in range(len(x)):
-        stake[i] = weight[i] * (signal[i] * x[i] / heard[i]) / (signal[i] * x[i] + heard[i])
-
-
-@kernel
-def _best_powers(
-    signal: np.ndarray, weight: np.ndarray, x: np.ndarray, heard: np.ndarray, stake: np.ndarray, harm: np.ndarray
-) -> None:
-    for i in range(len(x)):
-        if x[i] > 0:
-            total = stake[i] * signal[i] + harm[i]
-            growth = weight[i] * signal[i] / heard[i] / total if total > 0 else 0.0
-            share = min(1.0, x[i] * growth * growth)
-            x[i] = share if share > 1e-100 else 0.0  # Denormal numbers would slow every product.

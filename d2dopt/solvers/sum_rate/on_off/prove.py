@@ -6,11 +6,11 @@ import numpy as np
 
 from d2dopt.solvers.options import Budget
 from d2dopt.solvers.sum_rate.large_table import AnyTable
-from d2dopt.solvers.sum_rate.regions import bound_by_regions
-from d2dopt.solvers.sum_rate.search import search
-from d2dopt.solvers.sum_rate.tree import Tree
+from d2dopt.solvers.sum_rate.on_off.regions import bound_by_regions
+from d2dopt.solvers.sum_rate.on_off.search import search
+from d2dopt.solvers.sum_rate.on_off.tree import Tree
 
-_TREE_LINKS = 160  # Past this many useful links, regions give the lower bound within minutes.
+_TREE_LINKS = 160  # Past this many contributing links, regions give the lower bound within minutes.
 _LARGEST_REGION = 400
 _FIRST_TRY = 0.1  # Units of work after which a tree is worth a longer search for its incumbent.
 
@@ -26,20 +26,20 @@ def prove(table: AnyTable, budget: Budget, seed: int = 0, start: np.ndarray | No
     The tree ends once the two are within the relative gap `tol`. Bounds carry a margin for rounding, so no gap under
     3e-9 can be proved.
     """
-    useful = table.useful()
-    if np.count_nonzero(useful) > _TREE_LINKS:
+    contributing = table.contributing()
+    if np.count_nonzero(contributing) > _TREE_LINKS:
         schedule = search(table, budget.part(0.5), seed, start)
         schedule = search(table, budget.part(0.1), seed + 1, schedule, effort=5)
         return Proof(*bound_by_regions(table, schedule, budget, tol, _LARGEST_REGION))
 
-    part = table.among(np.flatnonzero(useful))
-    tree = Tree(part, search(part, budget, seed, None if start is None else start[useful]), tol)
+    part = table.among(np.flatnonzero(contributing))
+    tree = Tree(part, search(part, budget, seed, None if start is None else start[contributing]), tol)
     tree.run(Budget(budget.deadline, min(budget.work_left / 4, _FIRST_TRY), budget))
     if not tree.finished:
         tree.offer(search(part, budget.part(0.1), seed + 1, tree.best, effort=25))
         # One tree is slow on a network that falls apart, and at a short limit its bound is weaker than the regions'.
         tree.offer(*bound_by_regions(part, tree.best, budget.part(0.25), tol, len(tree.best) * 3 // 5))
         tree.run(budget)
-    schedule = np.zeros(len(useful), bool)
-    schedule[useful] = tree.best
+    schedule = np.zeros(len(contributing), bool)
+    schedule[contributing] = tree.best
     return Proof(schedule, tree.bound)

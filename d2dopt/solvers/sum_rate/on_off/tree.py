@@ -7,8 +7,8 @@ from itertools import count
 import numpy as np
 
 from d2dopt.solvers.options import Budget
-from d2dopt.solvers.sum_rate.node import DEAFENING, FREE, OFF, ON, Node, bound_node
-from d2dopt.solvers.sum_rate.table import FULL, Table
+from d2dopt.solvers.sum_rate.on_off.node import DEAFENING, FREE, OFF, ON, Node, bound_node
+from d2dopt.solvers.sum_rate.table import FULL, RateTable
 
 ROUNDING = 1e-9  # Every bound is raised by this share, far more than the errors of its logarithms and sums.
 
@@ -24,14 +24,14 @@ class Tree:
     `start` must be feasible. Nodes within the relative gap `tol` of the best value are closed.
     """
 
-    def __init__(self, table: Table, start: np.ndarray, tol: float) -> None:
+    def __init__(self, table: RateTable, start: np.ndarray, tol: float) -> None:
         self.table, self.best, self.value, self.nodes = table, start, table.value(start), 0
         self._unit = float(table.weight.max(initial=0)) or 1.0  # The kernel sees weights up to 1.
         self._arrays = table.signal, _by_sender(table), table.weight / self._unit, table.cellular
         self._slack, self._closed = 1 + max(tol - 3 * ROUNDING, ROUNDING / 10), 0.0
         self._offered, self._numbers, links = math.inf, count(0, -1), len(start)
         self.cluster_size = 12 if links <= 60 else 16  # Larger clusters cost more, and pay in larger trees.
-        state = np.where(table.useful(), FREE, OFF).astype(np.int8)
+        state = np.where(table.contributing(), FREE, OFF).astype(np.int8)
         root = Node(state, np.zeros(links, np.float32), np.zeros(len(table.cellular)))
         self._open: list[Entry] = [(-float(table.solo_values().sum()), next(self._numbers), root)]
         self._dive: list[Entry] = []
@@ -79,7 +79,7 @@ class Tree:
                 self._dive.append(entry)
 
 
-def _by_sender(table: Table) -> np.ndarray:
+def _by_sender(table: RateTable) -> np.ndarray:
     """The transpose of `cross`, in which two links that cannot both send deafen each other."""
     ends = table.devices
     clash = np.zeros(table.cross.shape, bool)

@@ -1,6 +1,6 @@
 """Tabu search on a few dozen links: switch the link that gains most or loses least, and leave it so for a while.
 
-Switching a link on ejects those that share a device with it. An overspent cellular allowance is allowed but fined,
+Switching a link on ejects those that share a device with it. An overspent cellular headroom is allowed but fined,
 and the fine adapts so that the search keeps crossing the boundary. The best feasible schedule is kept.
 """
 
@@ -33,7 +33,7 @@ def tabu_search(
 
     Only the first `movable` links may change, and none of them may share a device with a later one. The rest of the
     network shows as `floor`, each receiver's noise, as `charge`, the cost of each link that is on, and as `room`,
-    what is left of each allowance. `cross` is overwritten.
+    what is left of each headroom. `cross` is overwritten.
     """
     count, users = len(signal), len(room)
     vectors, load = np.empty((5, count)), np.empty(users)
@@ -119,7 +119,7 @@ def _listen(
     noise: np.ndarray,
     load: np.ndarray,
 ) -> None:
-    """Sum the noise and each allowance's overdraft afresh: subtracting a loud sender would lose the quiet ones."""
+    """Sum the noise and each headroom's overdraft afresh: subtracting a loud sender would lose the quiet ones."""
     for i in range(len(on)):
         noise[i] = floor[i]
     for user in range(len(load)):

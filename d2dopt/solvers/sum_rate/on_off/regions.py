@@ -10,14 +10,14 @@ import numpy as np
 
 from d2dopt.compiled import kernel
 from d2dopt.solvers.options import Budget
-from d2dopt.solvers.sum_rate.large_table import AnyTable
-from d2dopt.solvers.sum_rate.search import search
+from d2dopt.solvers.sum_rate.large_table import AnyTable, loudest
+from d2dopt.solvers.sum_rate.on_off.search import search
+from d2dopt.solvers.sum_rate.on_off.tree import ROUNDING, Tree
 from d2dopt.solvers.sum_rate.table import FULL
-from d2dopt.solvers.sum_rate.tree import ROUNDING, Tree
 
-_NEIGHBOURS, _ROWS_PER_BLOCK = 16, 128
+_NEIGHBOURS = 16
 _SMALLEST_SOLVED = 9
-_SECONDS_PER_REGION, _SECONDS_PER_ENTRY, _SECONDS_PER_TIE = 3e-4, 1e-8, 1e-7
+_SECONDS_PER_REGION, _SECONDS_PER_TIE = 3e-4, 1e-7
 
 
 def bound_by_regions(
@@ -58,7 +58,7 @@ def bound_by_regions(
 
 
 def _knapsack_bound(solo: np.ndarray, cellular: np.ndarray) -> float:
-    """The most that links could earn without interference, and in fractions, within the most sought-after allowance."""
+    """The most that links could earn without interference, and in fractions, within the most sought-after headroom."""
     if not len(cellular):
         return float(solo.sum())
     shares = cellular[(cellular @ (solo > 0)).argmax()]
@@ -71,17 +71,11 @@ def _knapsack_bound(solo: np.ndarray, cellular: np.ndarray) -> float:
 
 def _ties(table: AnyTable, links: np.ndarray, schedule: np.ndarray, budget: Budget) -> Any:
     """A sparse symmetric matrix of how much it matters that two of `links` hear each other, if the budget allows."""
-    if budget.exhausted or not len(links):
+    if not len(links) or (found := loudest(table, links, _NEIGHBOURS, budget)) is None:
         return None
     from scipy.sparse import csr_array
 
-    count, heard, found = len(table.signal), table.heard(schedule), []
-    for first in range(0, len(links), _ROWS_PER_BLOCK):
-        if budget.exhausted:
-            return None
-        found.append(table.strongest(links[first : first + _ROWS_PER_BLOCK], _NEIGHBOURS))
-        budget.spend(_SECONDS_PER_ENTRY * _ROWS_PER_BLOCK * table.entries / count)
-    senders, ratios = (np.concatenate(parts) for parts in zip(*found, strict=True))
+    (senders, ratios), count, heard = found, len(table.signal), table.heard(schedule)
     root = np.sqrt(table.weight * np.log1p(table.signal / heard))
     strength = ratios / (ratios + heard[links, None]) * root[links, None] * root[senders]
     starts = np.arange(0, senders.size + 1, senders.shape[1])

@@ -11,7 +11,7 @@ import numpy as np
 
 from d2dopt.compiled import inner_kernel, kernel
 from d2dopt.solvers.sum_rate.capacity import capacity
-from d2dopt.solvers.sum_rate.clusters import form_clusters, solve_cluster
+from d2dopt.solvers.sum_rate.on_off.clusters import form_clusters, solve_cluster
 from d2dopt.solvers.sum_rate.table import FULL
 
 OFF, ON, FREE = 0, 1, 2
@@ -26,7 +26,7 @@ class Node(NamedTuple):
 
     state: np.ndarray  # OFF, ON or FREE for each link.
     popularity: np.ndarray  # How often the clusters of the nodes above chose each link.
-    price: np.ndarray  # Of each cellular user's whole allowance.
+    price: np.ndarray  # Of each cellular user's whole headroom.
 
 
 @kernel
@@ -53,7 +53,7 @@ def bound_node(
     # From here on, links go by their place in `links`: those that are on, then the free ones.
     vectors, places = np.empty((11, size)), np.empty((4, size), np.int64)
     strength, worth, rate, gain, charge = vectors[0], vectors[1], vectors[2], vectors[3], vectors[4]
-    harm, key, liked, chosen = vectors[5], vectors[6], vectors[7], vectors[8]
+    damage, key, liked, chosen = vectors[5], vectors[6], vectors[7], vectors[8]
     order, cluster = places[0], places[1]
     matrices = np.empty((3, size, size))
     cross, loss = matrices[0], matrices[1]  # Both as [sender, receiver].
@@ -68,12 +68,12 @@ def bound_node(
         for k in range(size):
             cross[j, k] = by_sender[links[j], links[k]] * noise[links[k]]
         _losses(strength, worth, rate, cross[j], loss[j])
-        harm[j] = 0.0
+        damage[j] = 0.0
         for k in range(on):
-            harm[j] += loss[j, k]
+            damage[j] += loss[j, k]
         for user in range(users):
             charge[j] += price[user] * cellular[user, links[j]]
-        key[j], order[j] = rate[j] * (1 + 1.5 * liked[j]) - harm[j] - charge[j], j
+        key[j], order[j] = rate[j] * (1 + 1.5 * liked[j]) - damage[j] - charge[j], j
     _sort(order[on:], key)
     _charge_along_chain(strength[:on], worth, rate, cross, order[on:], vectors[9], charge, gain)
     form_clusters(loss, gain, on, cluster_size, matrices[2], vectors[10], places[2], places[3], cluster)
@@ -98,7 +98,7 @@ def bound_node(
     for j in range(on, size):
         liked[j] = popularity[links[j]] = _MEMORY * liked[j] + (1 - _MEMORY) * chosen[j]
     _move_prices(cellular, links[:size], chosen, room, bound - target, price)
-    return value, bound, links[_most_overrated(rate, harm, loss, liked, cluster, on)], steps
+    return value, bound, links[_most_overrated(rate, damage, loss, liked, cluster, on)], steps
 
 
 @inner_kernel
@@ -192,7 +192,7 @@ def _rate_after(strength: np.ndarray, worth: np.ndarray, heard: np.ndarray, adde
 def _move_prices(
     cellular: np.ndarray, links: np.ndarray, chosen: np.ndarray, room: np.ndarray, gap: float, price: np.ndarray
 ) -> None:
-    """One subgradient step, towards prices at which the clusters' choices just fill each allowance."""
+    """One subgradient step, towards prices at which the clusters' choices just fill each headroom."""
     square = 0.0
     for user in range(len(room)):
         for k in range(len(links)):
@@ -204,12 +204,12 @@ def _move_prices(
 
 @inner_kernel
 def _most_overrated(
-    rate: np.ndarray, harm: np.ndarray, loss: np.ndarray, liked: np.ndarray, cluster: np.ndarray, on: int
+    rate: np.ndarray, damage: np.ndarray, loss: np.ndarray, liked: np.ndarray, cluster: np.ndarray, on: int
 ) -> int:
     """The free link to branch on: one that the clusters like, and that does much harm outside its own cluster."""
     branch, highest = on, 0.0
     for j in range(on, len(rate)):
-        unseen = 0.7 * harm[j] + 0.002 * rate[j]
+        unseen = 0.7 * damage[j] + 0.002 * rate[j]
         for k in range(on, len(rate)):
             unseen += liked[k] * loss[j, k] if cluster[k] != cluster[j] else 0.0
         score = (liked[j] + 0.1) * np.sqrt(rate[j]) * unseen

@@ -7,7 +7,7 @@ from d2dopt.solvers.options import Budget
 from d2dopt.solvers.sum_rate.large_table import AnyTable
 from d2dopt.solvers.sum_rate.power.ascent import SMALL, work_of_step
 from d2dopt.solvers.sum_rate.power.repair import SAFE_LOAD, exclusive, repair
-from d2dopt.solvers.sum_rate.table import Table
+from d2dopt.solvers.sum_rate.table import RateTable
 
 STEPS = 100
 _STEPS_PER_CALL = 100
@@ -34,20 +34,24 @@ def wmmse(table: AnyTable, budget: Budget, steps: int = STEPS) -> np.ndarray:
     The paper knows no shared devices and no cellular users. Of links that share a device, only those that are best
     alone take part. The final powers are turned down until the cellular users are protected: see `repair`.
     """
-    x = exclusive(table, np.ones(len(table.signal)))
+    x = repair(table, iterate(table, exclusive(table, np.ones(len(table.signal))), steps, budget), SAFE_LOAD)
+    if not budget.exhausted:
+        worth = table.weight * table.rates(x)
+        x[worth <= 1e-15 * worth.sum()] = 0.0
+    return x
+
+
+def iterate(table: AnyTable, x: np.ndarray, steps: int, budget: Budget) -> np.ndarray:
+    """Update the shares `x` in place, `steps` times or until the budget ends."""
     while steps > 0 and not budget.exhausted:
-        if isinstance(table, Table) and len(x) <= SMALL:
+        if isinstance(table, RateTable) and len(x) <= SMALL:
             _rounds(table.signal, table.cross, table.weight, x, now := min(steps, _STEPS_PER_CALL))
         else:
             heard, loss, now = table.heard(x), np.empty(len(x)), 1
             _losses(table.signal, table.weight, x, heard, loss)
-            _update(table.signal, table.weight, x, heard, loss, table.harm(loss))
+            _update(table.signal, table.weight, x, heard, loss, table.caused(loss))
         budget.spend(now * work_of_step(table))
         steps -= now
-    x = repair(table, x, SAFE_LOAD)
-    if steps <= 0:
-        worth = table.weight * table.rates(x)
-        x[worth <= 1e-15 * worth.sum()] = 0.0
     return x
 
 

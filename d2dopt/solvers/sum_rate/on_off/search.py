@@ -5,10 +5,10 @@ import math
 import numpy as np
 
 from d2dopt.solvers.options import Budget
-from d2dopt.solvers.sum_rate.baselines import fplinq
 from d2dopt.solvers.sum_rate.large_table import AnyTable
-from d2dopt.solvers.sum_rate.table import FULL, Table
-from d2dopt.solvers.sum_rate.tabu import tabu_search
+from d2dopt.solvers.sum_rate.on_off.baselines import fplinq
+from d2dopt.solvers.sum_rate.on_off.tabu import tabu_search
+from d2dopt.solvers.sum_rate.table import FULL, RateTable
 
 _WHOLE_LINKS = 128  # Up to here, one window holds the network.
 _MOVES_PER_LINK = 5
@@ -30,7 +30,7 @@ def search(
     """
     count = len(table.signal)
     if count <= _WHOLE_LINKS:
-        whole = table if isinstance(table, Table) else table.among(np.arange(count))
+        whole = table if isinstance(table, RateTable) else table.among(np.arange(count))
         return _search_whole(whole, budget, seed, np.zeros(count, bool) if start is None else start.copy(), effort)
     windows = _Windows(table, fplinq(table, budget.part(0.3), steps=12) if start is None else start.copy())
     rng = np.random.default_rng(seed)
@@ -39,7 +39,7 @@ def search(
     return windows.best
 
 
-def _search_whole(table: Table, budget: Budget, seed: int, best: np.ndarray, effort: int) -> np.ndarray:
+def _search_whole(table: RateTable, budget: Budget, seed: int, best: np.ndarray, effort: int) -> np.ndarray:
     count, users = len(best), len(table.cellular)
     surroundings = np.ones(count), np.zeros(count), np.full(users, FULL)
     moves, seed = effort * max(_MOVES_PER_LINK * count, min(count * count, 250)), seed % 2**31
@@ -60,7 +60,7 @@ class _Windows:
 
     def __init__(self, table: AnyTable, on: np.ndarray) -> None:
         self.table, self.on, self.best, self._record = table, on, on.copy(), -math.inf
-        self._useful, self._busy = table.useful(), np.zeros(table.devices.max() + 1, bool)
+        self._contributing, self._busy = table.contributing(), np.zeros(table.devices.max() + 1, bool)
         self._busy[table.devices[on]] = True
         self._price = np.zeros(len(table.cellular))
 
@@ -68,7 +68,7 @@ class _Windows:
         """Visit windows until every link has been near the centre of one."""
         if budget.exhausted:
             return
-        waiting, visited = self._useful.copy(), 0
+        waiting, visited = self._contributing.copy(), 0
         survey_work = 2 * _SECONDS_PER_PRODUCT * (self.table.entries + self.table.cellular.size)
         period = 1 + int(4 * survey_work / _SECONDS_PER_WINDOW)
         for centre in rng.permutation(np.flatnonzero(waiting)).tolist():
@@ -86,11 +86,11 @@ class _Windows:
         table, on = self.table, self.on
         self._surveyed, self._heard, self._room = on.copy(), table.heard(on), FULL - table.cellular @ on
         self._stake = on * table.weight * table.signal / (self._heard + table.signal) / self._heard / math.log(2)
-        self._harm = table.harm(self._stake)
+        self._caused = table.caused(self._stake)
         value = table.weight @ np.log1p(on * table.signal / self._heard) / math.log(2)
         if value > self._record and table.allows(on):
             self.best, self._record = on.copy(), value
-        # Without a price, the first windows would spend an allowance that later ones could use better.
+        # Without a price, the first windows would spend a headroom that later ones could use better.
         full = self._room < 0.03
         first = 0.05 * value / max(1, full.sum())
         self._price = priced * np.where(full, np.maximum(self._price * _PRICE_STEP, first), self._price / _PRICE_STEP)
@@ -99,7 +99,7 @@ class _Windows:
         """Search the window around this link, and return its movable links, nearest first."""
         table, on = self.table, self.on
         near = table.strongest(np.array([centre]), _REACH)[0][0]
-        near = np.concatenate([[centre], near[self._useful[near] & (near != centre)]])
+        near = np.concatenate([[centre], near[self._contributing[near] & (near != centre)]])
         movable, rest = near[:_MOVABLE], near[_MOVABLE:]
         frozen = rest[on[rest]][:_FROZEN]
         if np.count_nonzero(on) <= _FROZEN:  # So few links send that the window can hold them all.
@@ -110,7 +110,9 @@ class _Windows:
         links = np.concatenate([movable, frozen])
         window, chosen = table.among(links), on[links]
         floor = np.maximum(self._heard[links] - window.cross @ self._surveyed[links], 1.0)
-        charge = np.maximum(self._harm[links] - self._stake[links] @ window.cross, 0.0) + self._price @ window.cellular
+        charge = (
+            np.maximum(self._caused[links] - self._stake[links] @ window.cross, 0.0) + self._price @ window.cellular
+        )
         room = self._room + window.cellular @ chosen
         if len(movable):
             arrays = window.signal, window.cross, window.weight, window.cellular, window.devices

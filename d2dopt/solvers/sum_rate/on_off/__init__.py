@@ -1,0 +1,1 @@
+"""Sum rate with senders that are on or off."""
