@@ -5,6 +5,7 @@ import ast
 import re
 import shlex
 from collections.abc import Container
+from dataclasses import replace
 
 import d2dopt as d2d
 from d2dopt.catalogue.scenarios import CHANNELS
@@ -30,7 +31,9 @@ _NETWORK: Flags = {
 _PHYSICS: Flags = {
     **{name: networks.PARAMETERS[name] for name in ("power_dbm", "noise_dbm", "base_power_dbm", "direct_gain_db")},
     "height_m": flag(float, "M", "antenna height, where the table gives none"),
+    "uplink": networks.PARAMETERS["uplink"],
 }
+_FADING = {name: networks.PARAMETERS[name] for name in ("shadowing_db", "correlation_m", "fading", "rician_k_db")}
 _CHANNEL: Flags = {"channel": networks.CHOICES["channel"], **networks.MODELS}
 _SURVEY: Flags = {
     "missing_dbm": flag(float, "DBM", "the level of a pair that has no reading"),
@@ -52,14 +55,16 @@ _FORMAT: Flags = {
     "encoding": flag(str, "NAME", "the text's encoding, if not UTF-8"),
 }
 _FILE = _NETWORK | _PHYSICS | _SURVEY | _FORMAT
-_RANDOM: Flags = {name: settings for name, settings in networks.ALL.items() if name not in _FILE | _CHANNEL}
+_RANDOM: Flags = {name: settings for name, settings in networks.ALL.items() if name not in _FILE | _CHANNEL | _FADING}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     about = "devices or links by coordinates, an RSSI survey, or a matrix of gains; without it, a random network"
     parser.add_argument("file", nargs="?", metavar="FILE", help=about)
     flags.add(parser, "network", _NETWORK | flags.SEED)
-    flags.add(parser, "physics (a file has no defaults; a random network has its paper's)", _PHYSICS | _CHANNEL)
+    flags.add(
+        parser, "physics (a file has no defaults; a random network has its paper's)", _PHYSICS | _CHANNEL | _FADING
+    )
     flags.add(parser, "surveys and matrices", _SURVEY)
     flags.add(parser, "reading tables", _FORMAT)
     flags.add(parser, "random networks", _RANDOM)
@@ -71,11 +76,13 @@ def load_site(args: argparse.Namespace) -> "d2d.Site":
         flags.refuse(flags.given(args, _RANDOM), "a FILE")
         if (settings := flags.given(args, networks.MODELS)) or args.channel:
             options["channel"] = networks.channel(args.channel, settings, complete=True)
+            if hasattr(options["channel"], "seed"):
+                options["channel"] = replace(options["channel"], seed=args.seed)
         for name in options.keys() & _NETWORK:
             if isinstance(options[name], int):
                 raise ValueError(f"beside a FILE, {flags.spelt(name)} takes a table and not a number")
         options["columns"] = dict(args.columns or ())
-        return d2d.read_site(args.file, **options)
+        return d2d.read_site(args.file, **options).faded(seed=args.seed, **flags.given(args, _FADING))
     for name in options.keys() & _NETWORK:
         if isinstance(options[name], str):
             raise ValueError(f"{name} must be a whole number unless a FILE is given too, got {options[name]!r}")

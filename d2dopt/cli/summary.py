@@ -12,8 +12,10 @@ def lines(site: "d2d.Site", result: Any) -> Iterator[str]:
     network = site.network
     yield from site.notes
     pairing = "any two may pair" if network.links is None else _counted(len(network.links), "link")
-    users = network.cellular.users
-    yield f"network: {_counted(network.devices, 'device')}, {pairing}, {_counted(users, 'cellular user')}"
+    users = _counted((cellular := network.cellular).users, "cellular user")
+    if cellular.uplink or cellular.stations > 1:
+        users += f" {'sending' if cellular.uplink else 'listening'} to {_counted(cellular.stations, 'base station')}"
+    yield f"network: {_counted(network.devices, 'device')}, {pairing}, {users}"
     yield f"status: {result.status} ({result.method}, {result.runtime:.3g} s)"
     if result.infeasibility:
         yield f"reason: {result.infeasibility.reason}"

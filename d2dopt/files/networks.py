@@ -19,9 +19,8 @@ def placed_network(stations: Stations, links: np.ndarray | None, options: Option
         everyone, (devices, base, users) = np.ones(len(stations.role), bool), _by_kind(stations)
         height = np.full(len(everyone), np.nan) if stations.height_m is None else stations.height_m
         height = _filled(stations, height, everyone, "height_m", options.height_m)
-        arguments |= {"height_m": height[devices], "cellular_height_m": height[users]}
-        arguments["base_height_m"] = height[base[0]] if len(base) else None
-    return Network.from_devices(channel=options.channel, **arguments)
+        arguments |= {"height_m": height[devices], "cellular_height_m": height[users], "base_height_m": height[base]}
+    return Network.from_devices(channel=options.channel, base_channel=options.base_channel, **arguments)
 
 
 def surveyed_network(survey: Survey, stations: Stations, links: np.ndarray | None, options: Options) -> Network:
@@ -29,8 +28,7 @@ def surveyed_network(survey: Survey, stations: Stations, links: np.ndarray | Non
     is_base, gain = stations.role == Role.BASE_STATION, survey.level
     stated = np.where(is_base, np.array(options.base_power_dbm, float), np.array(options.power_dbm, float))
     power_dbm = np.where(np.isnan(stations.power_dbm), stated, stations.power_dbm)
-    talks, listens = _active(stations, links)
-    talks, listens = talks | is_base, listens | (stations.role == Role.CELLULAR_USER)
+    talks, listens = _active(stations, links, options)
     if (sent_dbm := survey.sent_dbm) is not None:
         sent_dbm = np.where(np.isnan(sent_dbm), np.array(options.survey_power_dbm, float), sent_dbm)
         if (talks & np.isnan(sent_dbm) & ~np.isnan(power_dbm)).any():
@@ -40,7 +38,8 @@ def surveyed_network(survey: Survey, stations: Stations, links: np.ndarray | Non
             )
         # Where neither power is known, the reading itself serves as the gain from a sender of 0 dBm.
         sent_dbm = np.nan_to_num(sent_dbm)
-        stations = replace(stations, power_dbm=np.where(np.isnan(power_dbm), sent_dbm, power_dbm))
+        unstated = np.isnan(power_dbm) & (talks | ~is_base)
+        stations = replace(stations, power_dbm=np.where(unstated, sent_dbm, power_dbm))
         gain *= from_decibels(-sent_dbm)
     missing = np.isnan(gain)
     if options.missing_dbm is None and (needed := missing & listens[:, None] & talks).any():
@@ -66,15 +65,17 @@ def _measured_network(stations: Stations, gain: np.ndarray, arguments: dict[str,
         )
     devices, base, users = _by_kind(stations)
     if len(base):
-        arguments["base_gain"] = gain[devices, base[0]]
+        used = gain.T if options.uplink else gain
+        arguments["base_gain"] = used[np.ix_(devices, base)]
         if len(users):
-            arguments |= {"cellular_gain": gain[np.ix_(users, devices)], "cellular_base_gain": gain[users, base[0]]}
+            arguments["cellular_gain"] = used[np.ix_(users, devices)]
+            arguments["cellular_base_gain"] = used[np.ix_(users, base)]
         gain = gain[np.ix_(devices, devices)]
     return Network.from_device_gains(gain, **arguments)
 
 
 def _by_kind(stations: Stations) -> list[np.ndarray]:
-    """The devices, the base station if there is one, and the cellular users."""
+    """The devices, the base stations, and the cellular users."""
     kinds = (
         stations.sends | stations.receives,
         stations.role == Role.BASE_STATION,
@@ -83,32 +84,40 @@ def _by_kind(stations: Stations) -> list[np.ndarray]:
     return list(map(np.flatnonzero, kinds))
 
 
-def _active(stations: Stations, links: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
-    """Whether each station may send on a link, and whether it may receive."""
-    if links is None:
-        return stations.sends, stations.receives
-    talks, listens = (np.bincount(end, minlength=len(stations.role)) > 0 for end in links.T)
-    return talks, listens
+def _active(stations: Stations, links: np.ndarray | None, options: Options) -> tuple[np.ndarray, np.ndarray]:
+    """Whether each station may send, and whether it may receive."""
+    talks, listens = stations.sends, stations.receives
+    if links is not None:
+        talks, listens = (np.bincount(end, minlength=len(stations.role)) > 0 for end in links.T)
+    is_base, is_user = stations.role == Role.BASE_STATION, stations.role == Role.CELLULAR_USER
+    return (talks | is_user, listens | is_base) if options.uplink else (talks | is_base, listens | is_user)
 
 
 def _arguments(stations: Stations, links: np.ndarray | None, options: Options) -> dict[str, Any]:
     """Those arguments of a network's constructor that do not depend on where the gains come from."""
     devices, base, users = _by_kind(stations)
     is_base, is_user = stations.role == Role.BASE_STATION, stations.role == Role.CELLULAR_USER
-    if not len(base) and (len(users) or options.base_power_dbm is not None):
-        need = "cellular users need" if len(users) else f"base_power_dbm={options.base_power_dbm} needs"
-        raise ValueError(f"{stations.label}: {need} a row whose role is base station")
-    talks, listens = _active(stations, links)
-    power = _filled(stations, stations.power_dbm, talks, "power_dbm", options.power_dbm)
-    base_power = _filled(stations, stations.power_dbm, is_base, "base_power_dbm", options.base_power_dbm)
-    noise = _filled(stations, stations.noise_dbm, listens | is_user, "noise_dbm", options.noise_dbm)
+    for name in ("base_power_dbm", "base_channel", "uplink"):
+        if not len(base) and (len(users) or getattr(options, name) is not None):
+            need = "cellular users need" if len(users) else f"{name}={getattr(options, name)} needs"
+            raise ValueError(f"{stations.label}: {need} a row whose role is base station")
+    talks, listens = _active(stations, links, options)
+    power = _filled(stations, stations.power_dbm, talks & ~is_base, "power_dbm", options.power_dbm)
+    # On the uplink the stations' powers only choose each user's strongest, so they may all be left out.
+    compared = is_base & (not options.uplink or not np.isnan(stations.power_dbm[base]).all())
+    base_power = _filled(stations, stations.power_dbm, compared, "base_power_dbm", options.base_power_dbm)
+    noise = _filled(stations, stations.noise_dbm, listens, "noise_dbm", options.noise_dbm)
+    if options.uplink and (noise[base] != noise[base[0]]).any():
+        raise ValueError(f"{stations.label}: on the uplink, all base stations must have the same noise")
     named = stations.names is not None or len(base)
     arguments = {
         "power_dbm": power[devices],
         "noise_dbm": noise[devices],
         "links": None if links is None else (np.cumsum(~is_base & ~is_user) - 1)[links],
-        "base_power_dbm": base_power[base[0]] if len(base) else None,
-        "cellular_noise_dbm": noise[users],
+        "base_power_dbm": base_power[base] if len(base) else None,
+        "uplink": bool(options.uplink),
+        "cellular_power_dbm": power[users] if options.uplink else None,
+        "cellular_noise_dbm": noise[base[0]] if options.uplink else noise[users],
         "cellular_names": list(map(stations.name, users.tolist())),
         "direct_gain_db": options.direct_gain_db,
         "names": list(map(stations.name, devices.tolist())) if named else None,
@@ -116,7 +125,7 @@ def _arguments(stations: Stations, links: np.ndarray | None, options: Options) -
     if (xy := stations.xy) is not None:
         arguments |= {
             "xy": xy[devices],
-            "base_station": xy[base[0]] if len(base) else None,
+            "base_station": xy[base] if len(base) else None,
             "cellular_users": xy[users],
         }
     return arguments

@@ -23,10 +23,10 @@ from d2dopt.files.table import FileTable, check_spellings
 from d2dopt.radio.channels import Channel, model_of
 from d2dopt.radio.network import Network
 
-_PAIRING, _MATRIX = "links devices base_power_dbm reciprocal", "holds rows between missing_dbm"
+_PAIRING, _MATRIX = "links devices base_power_dbm uplink reciprocal", "holds rows between missing_dbm"
 # The options that apply to some kinds of source only. Any other is refused, since it would have no effect.
 _APPLIES = {
-    DEVICES.name: "links channel base_power_dbm height_m",
+    DEVICES.name: "links channel base_channel base_power_dbm uplink height_m",
     PLACED_LINKS.name: "channel height_m",
     READINGS.name: f"{_PAIRING} missing_dbm survey_power_dbm radio_channel combine",
     "RSSI between devices": f"{_MATRIX} {_PAIRING} survey_power_dbm",
@@ -52,9 +52,11 @@ def read_site(
     links: Source = None,
     devices: Source = None,
     channel: Channel | None = None,
+    base_channel: Channel | None = None,
     power_dbm: float | None = None,
     noise_dbm: float | None = None,
     base_power_dbm: float | None = None,
+    uplink: bool | None = None,
     height_m: float | None = None,
     direct_gain_db: float = 0.0,
     missing_dbm: float | None = None,
@@ -90,11 +92,15 @@ def read_site(
     devices : path or pandas.DataFrame, optional
         For a survey or a matrix: each device's ``name``, with its ``role``, ``power`` or ``noise`` (dBm), or its
         position for maps. For a matrix without names, it lists the devices in the matrix's order.
-    channel : PowerLaw, ITU1411 or callable, optional
+    channel : PowerLaw, ITU1411, TR38901 or callable, optional
         How the gain falls with distance. A table of coordinates needs it.
+    base_channel : PowerLaw, ITU1411, TR38901 or callable, optional
+        The same for the paths to and from base stations, if they differ.
     power_dbm, noise_dbm, base_power_dbm : float, optional
-        The transmit power, the noise at a receiver and the base station's power, in dBm, wherever a table has no such
+        The transmit power, the noise at a receiver and a base station's power, in dBm, wherever a table has no such
         column or an empty cell. A `noise_dbm` of minus infinity means no noise.
+    uplink : bool, optional
+        Whether the cellular users send, at their ``power`` or at `power_dbm`, and the base stations are protected.
     height_m : float, optional
         The antenna height above ground in metres, wherever a table of coordinates gives none.
     direct_gain_db : float, default 0
@@ -161,6 +167,7 @@ def read_site(
     >>> [site.network.link_name(link) for link in site.network.links]
     ['a -> b', 'c -> d']
     """
+    uplink = uplink or None  # As an option that was not given, False applies to any table.
     options = Options(**locals())
     _check_options(options)
     reader = Reader({} if columns is None else columns, encoding, decimal)

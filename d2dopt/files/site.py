@@ -1,7 +1,7 @@
 """A user's network, with what its tables say about each link."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -51,6 +51,26 @@ class Site:
     def demand(self) -> np.ndarray | None:
         """The slots that each link needs in a frame, of shape ``(links,)``, or ``None`` if no table gives them."""
         return self.values.demand
+
+    def faded(self, *arguments: Any, **options: Any) -> "Site":
+        """The same site, with one draw of shadowing and fast fading on its network.
+
+        Parameters
+        ----------
+        *arguments, **options
+            Those of `Network.faded`, such as `shadowing_db`, `fading` and `seed`.
+
+        Returns
+        -------
+        Site
+
+        Examples
+        --------
+        >>> import d2dopt as d2d
+        >>> d2d.Site(d2d.random_pairs(5, seed=0)).faded(fading="rayleigh", seed=0).network.has_fast_fading
+        True
+        """
+        return replace(self, network=self.network.faded(*arguments, **options))
 
     def max_links(
         self, sinr_db: ArrayLike = MaxLinks.sinr_db, *, required: Iterable[tuple[object, object]] = (), **options: Any

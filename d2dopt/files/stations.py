@@ -1,4 +1,4 @@
-"""What tables say about each station: a device, the base station or a cellular user."""
+"""What tables say about each station: a device, a base station or a cellular user."""
 
 from dataclasses import dataclass
 from enum import IntEnum
@@ -73,7 +73,6 @@ def read_stations(table: FileTable, least_height_m: float) -> Stations:
             "is not device, sender, receiver, base station or cellular user; columns={'role': None} ignores roles"
         )
         role = table.choices("role", _ROLES, complaint)
-        table.require("role", np.cumsum(role == Role.BASE_STATION) <= 1, "is a second base station; one is the most")
     height = table.numbers("height", least_height_m, 1e5) if "height" in table else None
     return Stations(
         table.label, names, role, _level(table, "power"), _level(table, "noise"), read_positions(table), height

@@ -25,7 +25,7 @@ def watts_each(name: str, dbm: ArrayLike, count: int, each: str, noise: bool = F
     return checks.one_each(name, (checks.noise_watts if noise else checks.watts)(name, dbm), count, each)
 
 
-def points(name: str, value: ArrayLike) -> np.ndarray:
+def points(name: str, value: Any) -> np.ndarray:
     """As `checks.points`, at a third of its cost for an array that needs no conversion."""
     plain = type(value) is np.ndarray and value.dtype == float and value.shape[1:] == (2,)
     return np.array(value, order="C") if plain and math.isfinite(np.vdot(value, value)) else checks.points(name, value)

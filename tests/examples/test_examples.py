@@ -57,6 +57,14 @@ def rate_fairness(table):
     assert table["greatest sum"].sum() > table["fair, search"].sum()
 
 
+def radio_cells(table):
+    links = table.pivot_table("links", ["cells", "shadowing_db", "seed"], "scheduled")
+    assert links.loc[7, "jointly"].min() > links.loc[1, "jointly"].max()
+    assert links.loc[1].nunique(axis=1).eq(1).all()
+    failures = table.groupby("scheduled")[["failed", "hurt_users"]].sum().sum(axis=1)
+    assert failures["jointly"] == 0 < failures["cell by cell"]
+
+
 def maxl_time(table):
     assert (table.query("method in ('MILP', 'auto')")["status"] == "optimal").all()
     assert table["ratio"].between(0.5, 1).all()
