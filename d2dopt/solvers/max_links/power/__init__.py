@@ -1,0 +1,1 @@
+"""What MaxLinks needs under power control, beyond the table, annealing schedule and tree that it shares."""

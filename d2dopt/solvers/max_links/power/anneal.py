@@ -1,0 +1,231 @@
+"""The moves of annealing under power control: switch a link on, and eject a few until some powers serve the rest.
+
+Many sets have the same weight, so a move is also charged for the congestion that it adds: the logarithm of the factor
+by which the links amplify each other's powers, and the powers themselves. Cellular headroom is priced, as at fixed
+power. A move is judged from one product with the slot's response, and only a move that is taken changes the slot.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from d2dopt.compiled import inner_kernel, kernel, next_random
+from d2dopt.formulations.max_links.power import Coupled, least_solution
+from d2dopt.solvers.max_links.power.accept import solving_work
+from d2dopt.solvers.max_links.power.slot import Slot, empty_slot, join, leave, load_with, need_and_pivot, try_link
+from d2dopt.solvers.max_links.table import Table
+
+import os
+_ECHO_CHARGE, _POWER_CHARGE = float(os.environ.get("EC", 0.1)), float(os.environ.get("PC", 0.1))  # In mean weights.
+_MOST_EJECTED = 3
+_FULL = 1 - 1e-9
+_MOVES_PER_PRICE_STEP = 16
+
+
+class State(NamedTuple):
+    slot: Slot
+    best: np.ndarray
+    counts: np.ndarray  # Of the moves taken since the slot was computed afresh, and of the links in `best`.
+    values: np.ndarray  # Of the slot, and of `best`.
+    appeal: np.ndarray  # Each link's weight, or infinity if it is required.
+    blocked: np.ndarray  # The weight of the active links that conflict with each link; infinity if it is on.
+    spent: np.ndarray  # Of each cellular user's headroom.
+    price: np.ndarray
+    ejected: np.ndarray  # The places that the move under way empties.
+    powers: np.ndarray  # The members' powers without those.
+    responses: np.ndarray  # The response to each of those, without the ones before it.
+
+
+def first_state(table: Table, start: np.ndarray) -> State:
+    size, users, appeal = len(table.weight), len(table.cellular), table.weight.copy()
+    appeal[table.required] = np.inf
+    state = State(
+        empty_slot(size), np.resize(start, size), np.array([0, len(start)]), np.full(2, table.value(start)), appeal,
+        np.zeros(size), np.zeros(users), np.zeros(users), np.zeros(_MOST_EJECTED, np.int64), np.zeros(size),
+        np.zeros((_MOST_EJECTED, size)),
+    )  # fmt: skip
+    _restart(table, state, start)
+    return state
+
+
+def anneal(table: Table, state: State, moves: int, hot: float, cold: float, pace: float, stream: np.ndarray) -> float:
+    """Some moves, and their nanoseconds of work. Rounding builds up, so the slot and the best set are checked."""
+    best, value, count = state.best[: state.counts[1]].copy(), state.values[1], state.slot.count[0]
+    work = 3e4 + _anneal(table, state, moves, hot, cold, pace, stream, _ECHO_CHARGE, _POWER_CHARGE)
+    if state.values[1] > value:
+        work += 1e9 * solving_work(count)
+        if not table.fits(state.best[: state.counts[1]]):
+            state.best[: len(best)], state.counts[1], state.values[1] = best, len(best), value
+            _restart(table, state, best)
+    if state.counts[0] > 100 + 10 * count:
+        work += 2e9 * solving_work(count)
+        if not _restart(table, state, state.slot.members[: state.slot.count[0]].copy()):
+            _restart(table, state, best)
+    return work
+
+
+def _restart(table: Table, state: State, members: np.ndarray) -> bool:
+    """Compute the slot afresh, unless no powers serve `members`."""
+    assert table.coupled is not None
+    links, slot, count = table.coupled.take(members), state.slot, len(members)
+    if (inverse := least_solution(links.coupling, np.eye(count))) is None:
+        return False
+    slot.members[:count], slot.count[0], slot.response[:count, :count] = members, count, inverse.T
+    slot.power[:count] = powers = inverse @ links.floor
+    state.blocked[:] = table.weight[members] @ (table.affectance_t[members] > 1)
+    state.blocked[members], state.spent[:] = np.inf, links.cellular @ powers
+    state.counts[0], state.values[0] = 0, table.value(members)
+    return True
+
+
+@kernel
+def _anneal(table: Table, state: State, moves: int, hot: float, cold: float, pace: float, stream: np.ndarray, ec: float, pc: float) -> float:
+    weight, slot, values, spent, price = table.weight, state.slot, state.values, state.spent, state.price
+    size, users, mean_weight, work = len(weight), len(price), 0.0, 0.0
+    for link in range(size):
+        mean_weight += weight[link] / size
+    random, temperature, cooling = stream[0], hot * mean_weight, (cold / hot) ** (1 / moves)
+    for move in range(moves):
+        count = slot.count[0]
+        for user in range(users if move % _MOVES_PER_PRICE_STEP == 0 else 0):
+            pressure = min(1.0, max(-1.0, (spent[user] - 1) * (count + 1)))
+            state.price[user] = max(0.0, price[user] + pace * pressure * (price[user] + 0.1 * (values[0] + mean_weight)))
+        random = next_random(random)
+        bits = int(np.int64(random))
+        link = ((bits >> 32) & 0xFFFFFFFF) * size >> 32
+        temperature *= cooling
+        allowance = -temperature * np.log((((bits >> 12) & 0xFFFFF) + 1) / 0x100000)  # The loss that is accepted.
+        joins, work = state.blocked[link] < np.inf, work + 15 + users
+        if joins and state.blocked[link] > 1.3 * weight[link] + allowance:
+            continue
+        gone, cost = _judge(table, table.coupled, state, link, allowance, ec * mean_weight, pc * mean_weight, bits >> 8)
+        work += cost
+        if gone < 0:
+            continue
+        _take(table, table.coupled, state, link if joins else -1, gone)
+        work += (gone + 2 * joins) * (60 + 0.3 * size + count * (6 + users + 0.17 * count))
+        better = values[0] > values[1] + 1e-9 * mean_weight
+        for user in range(users):
+            better &= spent[user] <= _FULL
+        if better:
+            state.counts[1], state.values[1] = slot.count[0], values[0]
+            for place in range(slot.count[0]):
+                state.best[place] = slot.members[place]
+    stream[0] = random
+    return work
+
+
+@inner_kernel
+def _judge(
+    table: Table, links: Coupled, state: State, link: int, credit: float, echo_charge: float, power_charge: float, coins: int
+) -> tuple[int, float]:
+    """How many to eject so as to switch `link` on or off, or -1 if the move loses over `credit`; and the work."""
+    slot, powers, joins, gone = state.slot, state.powers, state.blocked[link] < np.inf, 0
+    count, margin = slot.count[0], 0.3 * table.weight[link]  # About the most that less congestion can win back.
+    credit += table.weight[link] * joins
+    for place in range(count):
+        member, powers[place], slot.rise[place] = slot.members[place], slot.power[place], 0.0
+        if table.affectance_t[link, member] > 1 or member == link:
+            credit -= state.appeal[member]
+            if gone == _MOST_EJECTED or credit == -np.inf:
+                return -1, 2.0 * count
+            state.ejected[gone] = place
+            gone += 1
+    work, settled, power, pivot = count * (8.0 + len(state.price)), 0, 0.0, 1.0
+    if joins:
+        try_link(links, slot, link, state.ejected[:gone])
+        work += count * (5 + 0.15 * count)
+    while True:
+        for k in range(settled, gone):
+            credit += echo_charge * np.log(_suppose_gone(state, k))
+        settled, work = gone, work + 20 + 4 * count
+        if not joins:
+            break
+        need, pivot = need_and_pivot(links, slot, link, powers)
+        power = need / pivot if 0 < need < pivot else 1.0
+        culprit = _obstacle(links, state, power, not 0 < need < pivot * _FULL, (coins >> gone) & 1)
+        if culprit == count:
+            break
+        if culprit < 0 or gone == _MOST_EJECTED or (credit := credit - state.appeal[slot.members[culprit]]) < -margin:
+            return -1, work
+        state.ejected[gone] = culprit
+        gone += 1
+    credit += echo_charge * np.log(pivot) - power_charge * power
+    for place in range(count):
+        credit -= power_charge * (powers[place] + slot.rise[place] * power - slot.power[place])
+    for user in range(len(state.price)):
+        if state.price[user]:
+            credit -= state.price[user] * (load_with(links, slot, link, power, powers, user) - state.spent[user])
+    return (gone if credit >= 0 else -1), work
+
+
+@inner_kernel
+def _suppose_gone(state: State, k: int) -> float:
+    """Take the `k`-th ejected member out of `powers` and `rise`. Returns the factor by which it was amplified."""
+    slot, gone, own = state.slot, state.ejected[k], state.responses[k]
+    count = slot.count[0]
+    for place in range(count):
+        own[place] = slot.response[gone, place]
+    for before in range(k):
+        earlier = state.responses[before]
+        reply = own[state.ejected[before]] / earlier[state.ejected[before]]
+        for place in range(count):
+            own[place] -= reply * earlier[place]
+    power, rise = state.powers[gone] / own[gone], slot.rise[gone] / own[gone]
+    for place in range(count):
+        state.powers[place] -= power * own[place]
+        slot.rise[place] -= rise * own[place]
+    for place in state.ejected[: k + 1]:
+        state.powers[place] = slot.rise[place] = slot.heard[place] = 0.0
+    return float(own[gone])
+
+
+@inner_kernel
+def _obstacle(links: Coupled, state: State, power: float, drowned: bool, coin: int) -> int:
+    """The place to empty next; the number of members if all powers are within their caps; or -1.
+
+    For a newcomer that is `drowned`, it is the loudest. Otherwise it is the member furthest over its cap, or by the
+    `coin` that one's loudest interferer.
+    """
+    slot, powers = state.slot, state.powers
+    count = slot.count[0]
+    victim, most = count, _FULL
+    for place in range(0 if drowned else count):
+        if powers[place] + slot.rise[place] * power > most:
+            victim, most = place, powers[place] + slot.rise[place] * power
+    if not drowned and (victim == count or coin):
+        return victim
+    loudest, most = -1, 0.0
+    for place in range(count):
+        heard = slot.heard[place] if drowned else links.coupling[slot.members[victim], slot.members[place]]
+        if heard * (powers[place] + slot.rise[place] * power) > most:
+            loudest, most = place, heard * (powers[place] + slot.rise[place] * power)
+    return loudest
+
+
+@inner_kernel
+def _take(table: Table, links: Coupled, state: State, link: int, gone: int) -> None:
+    """Empty the ejected places, and let `link` join unless it is -1."""
+    slot, ejected = state.slot, state.ejected
+    for k in range(gone):
+        _count_in(table, state, slot.members[ejected[k]], -1.0)
+        leave(slot, ejected[k])
+        for later in range(k + 1, gone):
+            if ejected[later] == slot.count[0]:
+                ejected[later] = ejected[k]
+    if link >= 0:
+        try_link(links, slot, link)
+        join(links, slot, link)
+        _count_in(table, state, link, 1.0)
+    for user in range(len(state.spent)):
+        state.spent[user] = load_with(links, slot, 0, 0.0, slot.power, user)
+    state.counts[0] += 1
+
+
+@inner_kernel
+def _count_in(table: Table, state: State, link: int, sign: float) -> None:
+    weight, affectance_t, blocked = sign * table.weight[link], table.affectance_t[link], state.blocked
+    state.values[0] += weight
+    for other in range(len(blocked)):
+        blocked[other] += weight * (affectance_t[other] > 1)
+    blocked[link] = np.inf if sign > 0 else 0.0
