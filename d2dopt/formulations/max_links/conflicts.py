@@ -7,6 +7,7 @@ import numpy as np
 
 from d2dopt import checks
 from d2dopt.compiled import kernel
+from d2dopt.formulations.max_links.power import coupled
 from d2dopt.formulations.max_links.problem import MaxLinks, Terms
 
 if TYPE_CHECKING:
@@ -21,6 +22,7 @@ def conflict_graph(problem: MaxLinks) -> "nx.Graph[tuple[int, int]]":
 
     Two links conflict if they share a device, if either one alone breaks the other, or if the two together break a
     cellular link. Every schedule is an independent set of this graph. The converse fails, because interference adds up.
+    With power control, two links conflict if no powers serve them both.
 
     Parameters
     ----------
@@ -59,6 +61,8 @@ def conflict_graph(problem: MaxLinks) -> "nx.Graph[tuple[int, int]]":
 def conflicts(problem: MaxLinks, terms: Terms) -> np.ndarray:
     """The symmetric adjacency matrix among the links of `terms`."""
     checks.whole("the number of candidates in a conflict graph", len(terms.links), at_most=MAX_GRAPH_LINKS)
+    if problem.power_control:
+        return coupled(problem, terms).affectance_t() > 1
     clash = problem.shares(terms, terms) > 1
     for share in problem.cellular_share[:, terms.links[:, 0]]:
         heavy = share > 0.5

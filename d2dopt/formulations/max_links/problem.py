@@ -14,8 +14,9 @@ from d2dopt.compiled import kernel
 from d2dopt.formulations.links import LinkIndex, blocks, distinct_links
 from d2dopt.radio.network import Network
 
-MAX_DEVICES = 100_000
+MAX_DEVICES, MAX_DEVICES_WITH_POWER_CONTROL = 100_000, 10_000
 CONFLICT = 2.0  # The share that stands for "never together": any share above 1 does.
+_NEVER = 1e100  # The coupling that does, which no power makes up for.
 
 # Rounding in dB conversions must not switch off a link that sits exactly at its threshold.
 _THRESHOLD_SLACK = 1 - 2e-13
@@ -51,7 +52,7 @@ class MaxLinks:
         G[r, s] P[s] / (N[r] + sum of G[r, k] P[k] over all other senders k) >= 10 ** (sinr_db / 10)
 
     The other senders are those of the active links and those of the cellular links, which are always on. Each cellular
-    link must likewise keep its own threshold.
+    link must likewise keep its own threshold. With `power_control`, each ``P`` is a cap, and the powers are chosen too.
 
     Parameters
     ----------
@@ -72,12 +73,16 @@ class MaxLinks:
         ``1 - max_outage`` when every path has Rayleigh fading about its gain.
     required : array of shape (n, 2), optional
         The (sender, receiver) rows that must be on, as device numbers.
+    power_control : bool, default False
+        Whether each sender may use any power up to its own. The schedule then holds the powers that make the smallest
+        margin, of links and cellular links, as large as it can be. It cannot be combined with `max_outage`.
 
     Raises
     ------
     ValueError
         If an argument has the wrong shape or is out of range, if a required link is not a link of the network, or if
-        there are more than 100,000 devices. Constraints that cannot be met are no error: `solve` reports them.
+        there are more than 100,000 devices, or 10,000 with power control. Constraints that cannot be met are no error:
+        `solve` reports them.
 
     Examples
     --------
@@ -86,6 +91,8 @@ class MaxLinks:
     >>> result = d2d.solve(problem)
     >>> print(result.status, result.objective)
     optimal 11.0
+    >>> print(d2d.solve(d2d.MaxLinks(problem.network, sinr_db=10, power_control=True)).objective)
+    13.0
     """
 
     network: Network
@@ -96,6 +103,7 @@ class MaxLinks:
     margin_db: float = 0.0
     max_outage: float | None = None
     required: ArrayLike | None = field(default=None, repr=False)
+    power_control: bool = False
 
     # The arguments, checked and in linear units. The thresholds are without the margin.
     threshold: np.ndarray = field(init=False, repr=False)
@@ -104,7 +112,7 @@ class MaxLinks:
     link_weights: np.ndarray = field(init=False, repr=False)
     narrowed: bool = field(default=False, init=False, repr=False)  # Whether this is a copy from `narrowed_to`.
 
-    reported, snr_gap = ("sinr_db", "margin_db", "outage"), 1.0
+    snr_gap = 1.0
 
     def __post_init__(self) -> None:
         network = checks.instance("network", self.network, Network)
@@ -117,6 +125,13 @@ class MaxLinks:
                 "max_outage allows for Rayleigh fading, but this network's gains already hold fast fading: "
                 "use network.mean, or draw the shadowing alone with network.mean.faded(shadowing_db=...)"
             )
+        if not isinstance(self.power_control, (bool, np.bool_)):
+            raise TypeError(f"power_control must be True or False, got {self.power_control!r}")
+        if self.power_control:
+            most = MAX_DEVICES_WITH_POWER_CONTROL
+            checks.whole("the number of devices in MaxLinks with power_control", network.devices, at_most=most)
+            if self.max_outage is not None:
+                raise ValueError("max_outage cannot be combined with power_control: allow for fading with margin_db")
         weight = np.array(1.0) if self.weights is None else checks.non_negative("weights", self.weights)
         cellular = checks.from_decibels("cellular_sinr_db", self.cellular_sinr_db)
         required = np.empty((0, 2), np.int64)
@@ -136,6 +151,7 @@ class MaxLinks:
         """The links that would work with all others off, as (sender, receiver) rows of shape (candidates, 2).
 
         They keep the order of the given links, and under free pairing are sorted. A method's scores follow this order.
+        With power control they include links whose senders must turn down to spare a cellular user.
         """
         links = self.terms.links.view()
         links.flags.writeable = False
@@ -152,6 +168,11 @@ class MaxLinks:
     def listed(self) -> bool:
         """Whether the candidates have been listed, which takes seconds where there are millions."""
         return "terms" in vars(self)
+
+    @property
+    def reported(self) -> tuple[str, ...]:
+        """The attributes of a schedule that its table shows."""
+        return ("power_dbm",) * bool(self.power_control) + ("sinr_db", "margin_db", "outage")
 
     @property
     def out_of(self) -> str:
@@ -184,12 +205,20 @@ class MaxLinks:
         terms = self.terms_of(links)
         harmless = np.asarray((self.cellular_share <= 1).all(axis=0) & self.cellular_users_work.all())
         works = (terms.headroom > 0) & harmless[links[:, 0]]
+        if self.power_control and self.cellular_users_work.all():
+            loudest = self.cellular_share.max(axis=0, initial=0.0)[links[:, 0]]
+            works = (terms.headroom > 0) & (self.floors(terms) * loudest <= 1)
         return terms if works.all() else terms.take(works.nonzero()[0])
 
     @cached_property
     def cellular_users_work(self) -> np.ndarray:
         """Whether each cellular user meets its threshold with every link off."""
-        return self._cellular_terms[1] > 0
+        return self.cellular_headroom > 0
+
+    @property
+    def cellular_headroom(self) -> np.ndarray:
+        """The share of what each cellular link can bear that noise and other cellular links leave free."""
+        return self._cellular_terms[1]
 
     @cached_property
     def cellular_share(self) -> np.ndarray:
@@ -221,8 +250,23 @@ class MaxLinks:
         """
         senders, receivers = culprits.links[:, 0].copy(), culprits.links[:, 1].copy()
         share = self.sender_shares(victims, senders)
-        _mark_common_devices(share, victims.links, senders, receivers)
+        _mark_common_devices(share, victims.links, senders, receivers, CONFLICT)
         return share
+
+    def floors(self, terms: Terms) -> np.ndarray:
+        """The share of its full power that each link needs with all others off."""
+        return terms.sensitivity * self._background_w[terms.links[:, 1]]
+
+    def coupling(self, victims: Terms, culprits: Terms) -> np.ndarray:
+        """The share of its full power that each victim must add for a culprit at full power, as ``[victim, culprit]``.
+
+        It is vast where two links have a device in common, and zero from a link to itself.
+        """
+        senders, receivers = culprits.links[:, 0].copy(), culprits.links[:, 1].copy()
+        coupling = self.sender_shares(victims, senders)
+        coupling *= victims.headroom[:, None]
+        _mark_common_devices(coupling, victims.links, senders, receivers, _NEVER)
+        return coupling
 
     def loads(self, victims: Terms, culprits: Terms) -> np.ndarray:
         """The row sums of `shares`, with no matrix held."""
@@ -324,12 +368,12 @@ class MaxLinks:
 
 
 @kernel
-def _mark_common_devices(share: np.ndarray, victims: np.ndarray, senders: np.ndarray, receivers: np.ndarray) -> None:
+def _mark_common_devices(share: np.ndarray, victims: np.ndarray, senders: np.ndarray, receivers: np.ndarray, most: float) -> None:
     for victim in range(len(victims)):
         tx, rx = victims[victim, 0], victims[victim, 1]
         for culprit in range(len(senders)):
             same_sender, same_receiver = senders[culprit] == tx, receivers[culprit] == rx
-            value = min(share[victim, culprit], CONFLICT)
+            value = min(share[victim, culprit], most)
             if same_sender | same_receiver | (senders[culprit] == rx) | (receivers[culprit] == tx):
-                value = 0.0 if same_sender & same_receiver else CONFLICT
+                value = 0.0 if same_sender & same_receiver else most
             share[victim, culprit] = value

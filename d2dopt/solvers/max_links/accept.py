@@ -4,6 +4,7 @@ import numpy as np
 
 from d2dopt.compiled import kernel
 from d2dopt.formulations.max_links.problem import MaxLinks
+from d2dopt.solvers.max_links.power.accept import accept_with_powers
 from d2dopt.solvers.options import Budget
 
 _BLOCK = 256
@@ -17,6 +18,8 @@ def accept_in_order(problem: MaxLinks, order: np.ndarray, budget: Budget | None 
     Once it has seen the first `kept`, it stops where `budget` would no longer pay for checking the result, and leaves
     the budget exhausted. Shares are computed in blocks, so memory follows the schedule's size.
     """
+    if problem.power_control:
+        return accept_with_powers(problem, order, budget or Budget(), kept, _GRACE)
     terms, cellular_load = problem.terms, np.zeros(len(problem.cellular_share))
     if len(order) <= _BLOCK:
         offered = terms.take(order)

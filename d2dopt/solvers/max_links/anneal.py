@@ -6,11 +6,12 @@ is overspent and falls otherwise, so the state keeps crossing the boundary, and 
 
 import math
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from d2dopt.compiled import inner_kernel, kernel, next_random
+from d2dopt.solvers.max_links.power import anneal as with_powers
 from d2dopt.solvers.max_links.table import Table
 from d2dopt.solvers.options import Budget
 
@@ -39,7 +40,10 @@ class Annealer:
     """Anneals in slices, so that the caller keeps control of time and of Ctrl-C."""
 
     def __init__(self, table: Table, seed: int, start: np.ndarray) -> None:
-        self.table, self._state, self._random = table, _first_state(table, start), np.array([seed], np.uint64)
+        self.table, self._random, fixed = table, np.array([seed], np.uint64), table.coupled is None
+        self._state: Any = (_first_state if fixed else with_powers.first_state)(table, start)
+        self._moves: Any = _anneal if fixed else with_powers.anneal
+        self._first_guess = 60 + 0.1 * len(table.weight) if fixed else 500 + 10 * len(table.weight)  # Nanoseconds a move.
 
     @property
     def best(self) -> np.ndarray:
@@ -58,13 +62,13 @@ class Annealer:
         """Cool once, trying each link `sweeps` times, or faster if the budget requires. Yields each slice's work."""
         size, allowed = len(self.table.weight), budget.left
         slowdown = max(1.0, size / 2500)  # Large tables do not fit in cache.
-        moves, stage, work_per_move = sweeps * size, 0.0, 1e-9 * slowdown * (60 + 0.1 * size)
+        moves, stage, work_per_move = sweeps * size, 0.0, 1e-9 * slowdown * self._first_guess
         while stage < 1 and size and allowed > 0:
             count = max(1, math.ceil(min(_WORK_PER_SLICE / work_per_move, (1 - stage) * moves)))
             reached = stage + count / moves
             hot, cold = (_HOT * (_COLD / _HOT) ** min(at, 1.0) for at in (stage, reached))
             pace = min(0.5, _MOVES_PER_PRICE_STEP / size * max(0.05, 5 / sweeps))
-            work = 1e-9 * slowdown * _anneal(self.table, self._state, count, hot, cold, pace, self._random)
+            work = 1e-9 * slowdown * self._moves(self.table, self._state, count, hot, cold, pace, self._random)
             yield work
             # The clock has a say only once it is well ahead, so that runs within their limit repeat exactly.
             spent = 1 - budget.left / allowed if allowed < math.inf else 0.0

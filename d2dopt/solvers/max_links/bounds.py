@@ -12,7 +12,7 @@ from d2dopt.formulations.max_links.problem import MaxLinks
 from d2dopt.solvers.max_links.dominance import undominated
 from d2dopt.solvers.max_links.incumbent import Incumbent
 from d2dopt.solvers.max_links.portfolio import prove
-from d2dopt.solvers.max_links.table import WORK_PER_ENTRY, best_by_sender, make_table
+from d2dopt.solvers.max_links.table import WORK_PER_ENTRY, best_by_sender, make_table, without_replaceable
 from d2dopt.solvers.options import Budget
 
 _MOST_PRESOLVE_ENTRIES = 6_000_000
@@ -31,7 +31,7 @@ def device_bound(problem: MaxLinks) -> float:
 
 def regional_bound(problem: MaxLinks, price: np.ndarray, budget: Budget, seed: int) -> float:
     terms, senders = problem.terms, problem.terms.links[:, 0]
-    profit = terms.weight - (price @ problem.cellular_share)[senders]
+    profit = terms.weight - (price @ problem.cellular_share)[senders] * (problem.floors(terms) if problem.power_control else 1)
     gaining = np.flatnonzero(profit > 0)
     gaining = gaining[np.argsort(senders[gaining], kind="stable")]
     best_of_sender = best_by_sender(problem, gaining, profit[gaining])
@@ -53,7 +53,8 @@ def regional_bound(problem: MaxLinks, price: np.ndarray, budget: Budget, seed: i
                 np.repeat(first_link[region] - (np.cumsum(counts) - counts), counts) + np.arange(counts.sum())
             ]
             budget.spend(WORK_PER_ENTRY * len(positions) * len(region))
-            positions = positions[undominated(problem, positions, profit[positions])]
+            if not problem.power_control:
+                positions = positions[undominated(problem, positions, profit[positions])]
             if len(positions) > _MOST_LINKS:
                 waiting += _halves(problem, region)
                 continue
@@ -66,6 +67,9 @@ def regional_bound(problem: MaxLinks, price: np.ndarray, budget: Budget, seed: i
 def _bound_alone(problem: MaxLinks, positions: np.ndarray, profit: np.ndarray, budget: Budget, seed: int) -> float:
     table = make_table(problem, positions)
     table = table._replace(weight=profit, cellular=table.cellular[:0], required=table.required[:0])
+    if table.coupled is not None:
+        table = table._replace(coupled=table.coupled._replace(cellular=table.cellular))
+        table = without_replaceable(table, np.zeros(len(positions), dtype=bool))
     incumbent = Incumbent(table, table.required, tol=0.0)
     prove(incumbent, budget if budget.left < math.inf else Budget(work_left=1.0), seed, threads=1)
     return incumbent.bound

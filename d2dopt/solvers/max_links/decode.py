@@ -9,6 +9,7 @@ from d2dopt.formulations.links import named
 from d2dopt.formulations.max_links.problem import MaxLinks, Terms
 from d2dopt.formulations.schedule import Schedule
 from d2dopt.solvers.max_links.accept import accept_after_required
+from d2dopt.solvers.max_links.power.verify import split_powers
 
 
 def decode(problem: MaxLinks, answer: Any, source: str) -> tuple[np.ndarray, tuple[str, ...]]:
@@ -19,6 +20,8 @@ def decode(problem: MaxLinks, answer: Any, source: str) -> tuple[np.ndarray, tup
 
 def decode_terms(problem: MaxLinks, answer: Any, source: str) -> tuple[Terms, tuple[str, ...]]:
     """A feasible schedule and its repairs, from (sender, receiver) rows, a mask or scores. `source` names it."""
+    if problem.power_control:
+        answer = split_powers(answer, source)[0]
     answer = answer.links if isinstance(answer, Schedule) else answer
     values = checks.floats(source, answer)
     if not values.size or (values.ndim == 2 and values.shape[1] == 2 and not _is_boolean(answer)):

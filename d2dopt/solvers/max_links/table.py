@@ -6,12 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from d2dopt.compiled import kernel
+from d2dopt.formulations.max_links.power import Coupled, coupled
 from d2dopt.formulations.max_links.problem import CONFLICT, MaxLinks
 from d2dopt.solvers.max_links.dominance import undominated
+from d2dopt.solvers.max_links.power.dominance import irreplaceable
 from d2dopt.solvers.options import Budget
 
 MAX_TABLE_ENTRIES = 64_000_000
 WORK_PER_ENTRY = 8e-9
+_POWER_CONTROL_COST = 5  # Of an entry, in time and memory, against one at fixed power.
 _SHARE_OF_BUDGET = 0.15
 _CELLULAR_OVERSUBSCRIPTION = 10.0
 _LINKS_PER_SENDER = 2
@@ -19,15 +22,18 @@ _SECOND_LINK_DISCOUNT = 3.0
 
 
 class Table(NamedTuple):
-    """Some candidates, numbered from zero."""
+    """Some candidates, numbered from zero. With power control the shares are a relaxation, and `coupled` decides."""
 
     positions: np.ndarray  # Where each stands among the problem's candidates.
     weight: np.ndarray
     affectance_t: np.ndarray  # The shares, transposed to [culprit, victim]. Pairs in conflict have CONFLICT both ways.
     cellular: np.ndarray  # [user, link] shares.
     required: np.ndarray  # The links that must be on, by number.
+    coupled: Coupled | None = None
 
     def fits(self, chosen: np.ndarray) -> bool:
+        if self.coupled is not None:
+            return self.coupled.take(chosen).least_powers() is not None
         return _fits(self.affectance_t, self.cellular, chosen)
 
     def value(self, chosen: np.ndarray) -> float:
@@ -37,14 +43,26 @@ class Table(NamedTuple):
 def make_table(problem: MaxLinks, positions: np.ndarray) -> Table:
     """The table of the candidates at `positions`."""
     terms = problem.terms.take(positions)
-    affectance_t = problem.shares(terms, terms)
-    _transpose_with_mutual_conflicts(affectance_t)
     required = positions[:0]
     if len(problem.required_links):
         required = np.flatnonzero(np.isin(positions, problem.locate(problem.required_links)))
+    if problem.power_control:
+        links = coupled(problem, terms)
+        return Table(positions, terms.weight, links.affectance_t(), links.cellular * links.floor, required, links)
+    affectance_t = problem.shares(terms, terms)
+    _transpose_with_mutual_conflicts(affectance_t)
     return Table(
         positions, terms.weight, affectance_t, problem.cellular_share.take(terms.links[:, 0], axis=1), required
     )
+
+
+def without_replaceable(table: Table, kept: np.ndarray) -> Table:
+    """A table under power control, less the links that a rival can replace. `kept` masks links that must stay."""
+    assert table.coupled is not None
+    keep = irreplaceable(table.coupled, table.affectance_t, table.weight, kept).nonzero()[0]
+    affectance_t, cellular = table.affectance_t[keep].take(keep, axis=1), table.cellular.take(keep, axis=1)
+    required = keep.searchsorted(table.required)
+    return Table(table.positions[keep], table.weight[keep], affectance_t, cellular, required, table.coupled.take(keep))
 
 
 def affordable_table(problem: MaxLinks, budget: Budget, start: np.ndarray, ties: np.ndarray) -> tuple[Table, bool]:
@@ -53,27 +71,29 @@ def affordable_table(problem: MaxLinks, budget: Budget, start: np.ndarray, ties:
     It holds the candidates at `start`, which must include the required links, or is empty if those alone are too many.
     """
     terms = problem.terms
-    entries = min(MAX_TABLE_ENTRIES, max(250_000, _SHARE_OF_BUDGET * budget.left / WORK_PER_ENTRY))
+    cost = _POWER_CONTROL_COST if problem.power_control else 1
+    entries = max(250_000, min(MAX_TABLE_ENTRIES, _SHARE_OF_BUDGET * budget.left / WORK_PER_ENTRY) / cost)
     worthwhile = terms.weight > 0
     worthwhile[start] = True  # Dominance must see a required link, even one that weighs nothing.
     positions, room = worthwhile.nonzero()[0], math.isqrt(int(entries))
     if len(start) > room:
         return make_table(problem, start[:0]), False
     senders = min(len(positions), problem.network.devices)
-    if len(positions) * senders <= entries:
+    if len(positions) * senders <= entries and not problem.power_control:
         budget.spend(len(positions) * senders * WORK_PER_ENTRY)
         positions = positions[ties[positions].argsort()]
         positions = positions[undominated(problem, positions, terms.weight[positions])]
     complete = len(positions) <= room
     if not complete:
         positions = _shortlist(problem, positions, room - len(start) // 2, ties)
-    if len(problem.required_links):
+    if len(problem.required_links) and not problem.power_control:
         positions = positions[problem.fits_beside_required(terms.take(positions))]
-    if len(start) or not complete:
+    if len(start) or not complete or problem.power_control:
         positions = np.union1d(positions, start)
         positions = positions[ties[positions].argsort()]
-    budget.spend(len(positions) ** 2 * WORK_PER_ENTRY)
-    return make_table(problem, positions), complete
+    budget.spend(len(positions) ** 2 * WORK_PER_ENTRY * cost)
+    table = make_table(problem, positions)
+    return without_replaceable(table, np.isin(positions, start)) if problem.power_control else table, complete
 
 
 def promise(problem: MaxLinks, positions: np.ndarray | slice) -> np.ndarray:
@@ -93,7 +113,7 @@ def _shortlist(problem: MaxLinks, positions: np.ndarray, room: int, ties: np.nda
     """The most promising links, among the senders that the cellular users could afford many times over."""
     top_weight = best_by_sender(problem, positions, problem.terms.weight[positions])
     sending = np.flatnonzero(top_weight)
-    cost = problem.cellular_share[:, sending]
+    cost = problem.cellular_share[:, sending] * (not problem.power_control)  # Loud senders can then turn down.
     cheapest_first = np.argsort(cost.sum(axis=0) / top_weight[sending])
     affordable = (np.cumsum(cost[:, cheapest_first], axis=1) <= _CELLULAR_OVERSUBSCRIPTION).all(axis=0)
     senders = sending[cheapest_first[affordable]]

@@ -6,6 +6,7 @@ from d2dopt.formulations.links import sorted_links
 from d2dopt.formulations.max_links.problem import MaxLinks
 from d2dopt.formulations.schedule import Schedule
 from d2dopt.solvers.max_links.decode import decode_terms
+from d2dopt.solvers.max_links.power.verify import with_powers
 from d2dopt.solvers.options import Options
 from d2dopt.solvers.result import Proposal, Verified
 
@@ -19,4 +20,7 @@ def verify_schedule(problem: MaxLinks, proposal: Proposal, options: Options) -> 
         bound = 0.0
     if bound is not None and math.isclose(bound, objective, rel_tol=_ROUNDING):
         bound = objective
+    if problem.power_control:
+        schedule, more = with_powers(problem, active, proposal.answer, "the method's answer")
+        return Verified(schedule, objective, bound, repairs + more)
     return Verified(Schedule(problem, sorted_links(active.links)), objective, bound, repairs)

@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from d2dopt.compiled import inner_kernel, kernel
+from d2dopt.formulations.max_links.power import LENIENCE, Coupled
 from d2dopt.formulations.max_links.problem import CONFLICT
-from d2dopt.solvers.max_links.exact.rows import ALWAYS_KEPT, ROUNDING, Rows, headroom_rows
+from d2dopt.solvers.max_links.exact.rows import ALWAYS_KEPT, ROUNDING, Rows, headroom_rows, stack
 from d2dopt.solvers.max_links.exact.simplex import Tableau, first_tableau, narrow_tableau
 from d2dopt.solvers.max_links.table import Table
 
@@ -23,12 +24,13 @@ class Node(NamedTuple):
     tableau: Tableau
     chosen: np.ndarray  # The links that are on, by their number in the table.
     gained: float  # Their weight.
+    coupled: Coupled | None = None  # With power control: the exact constraints, which the others relax.
 
 
 def root_node(table: Table, weight: np.ndarray) -> Node | None:
     size, rows = len(weight), headroom_rows(table.cellular)
     node = Node(
-        np.arange(size), weight, table.affectance_t.copy(), rows, first_tableau(weight), table.required[:0], 0.0
+        np.arange(size), weight, table.affectance_t.copy(), rows, first_tableau(weight), table.required[:0], 0.0, table.coupled
     )
     if not len(table.required):
         return node
@@ -39,6 +41,29 @@ def root_node(table: Table, weight: np.ndarray) -> Node | None:
 
 def restrict(node: Node, on: np.ndarray, off: np.ndarray) -> Node | None:
     """A copy with the masked links fixed, less the links that then no longer fit; ``None`` if `on` does not fit."""
+    if node.coupled is None:
+        return _restrict_shares(node, on, off)
+    if not on.any():
+        child = _restrict_shares(node, on, off)
+        return child and child._replace(coupled=node.coupled.take(node.links.searchsorted(child.links)))
+    free = ~(on | off | (node.affectance_t[on] > 1).any(axis=0))
+    if (rest := node.coupled.beside(on.nonzero()[0], free.nonzero()[0], 1 + LENIENCE)) is None:
+        return None
+    (links, left), off = rest, off | ~on
+    off[left] = False
+    if (child := _restrict_shares(node, on, off)) is None:
+        return None
+    # The links that are on now pass each rise in power on to the others, so all shares are worked out anew.
+    links = links.take(node.links[left].searchsorted(child.links))
+    links = links._replace(cellular=links.cellular[links.cellular.sum(axis=1) > 1])
+    shares = links.cellular * links.floor
+    rows = headroom_rows(shares[shares.sum(axis=1) > 1])
+    rows.idle[:] = 1  # They count as cuts, as the next link switched on brings better ones.
+    affectance_t = np.where(child.affectance_t > 1, CONFLICT, links.affectance_t())
+    return child._replace(affectance_t=affectance_t, rows=stack(child.rows, rows), coupled=links)
+
+
+def _restrict_shares(node: Node, on: np.ndarray, off: np.ndarray) -> Node | None:
     fits, keep, new_link, room, limit = _propagate(node.affectance_t, node.rows, on, off)
     if not fits:
         return None

@@ -21,7 +21,9 @@ def split_powers(answer: Any, source: str) -> tuple[Any, np.ndarray | None]:
             return answer.links, None
         return answer.links, checks.one_each("power_share", checks.floats(source, answer.power_share), len(answer), "link")
     values = checks.floats(source, answer)
-    if values.ndim == 2 and values.shape[1] == 3 and checks.as_array(answer).dtype != bool:
+    # A single row could also be the mask or the scores of three links.
+    is_row = values.shape == (1, 3) and checks.as_array(answer).dtype.kind == "f" and not (values[0, :2] % 1).any()
+    if is_row or (values.ndim == 2 and values.shape[1] == 3 and len(values) != 1):
         return values[:, :-1], values[:, -1]
     return answer, None
 
