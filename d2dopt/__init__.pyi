@@ -9,6 +9,8 @@ from .files.read import read_site as read_site
 from .files.save import save as save
 from .files.site import Site as Site
 from .formulations.max_links.conflicts import conflict_graph as conflict_graph
+from .formulations.max_links.power_model import PowerModel as PowerModel
+from .formulations.max_links.power_model import power_model as power_model
 from .formulations.max_links.problem import MaxLinks as MaxLinks
 from .formulations.min_age.policy import Policy as Policy
 from .formulations.min_age.problem import MinAge as MinAge
@@ -32,6 +34,7 @@ from .simulation.simulate import simulate as simulate
 from .simulation.statistics import Simulation as Simulation
 from .simulation.threshold_access import threshold_access as threshold_access
 from .solvers.explain import explain as explain
+from .solvers.max_links.power.cuts import cut_infeasible_sets as cut_infeasible_sets
 from .solvers.min_frame.solve_frame import solve_frame as solve_frame
 from .solvers.pareto import pareto_front as pareto_front
 from .solvers.result import Proposal as Proposal

@@ -103,6 +103,9 @@ class ProblemKind:
         that `verify` accepts as an answer.
     label : mapping from str to Parameter
         The name and meaning of each of that array's columns. Integer columns number something, such as devices, from 0.
+    extra_label : mapping from str to Parameter
+        Attributes of a solution that only some problems of the kind fill with an array of shape ``(n,)``. Where one is
+        such an array, it is stored too, and becomes a further column of the answer.
     scenario : str
         The random network that is used unless another is asked for, such as ``"cell"`` or ``"pairs"``.
     needs_links : bool
@@ -151,6 +154,7 @@ class ProblemKind:
     parameters: Mapping[str, Parameter] = field(default_factory=dict, repr=False)
     answer: str
     label: Mapping[str, Parameter] = field(repr=False)
+    extra_label: Mapping[str, Parameter] = field(default_factory=dict, repr=False)
     scenario: str = "pairs"
     needs_links: bool = False
     by_link: bool = False

@@ -6,6 +6,7 @@ from d2dopt.catalogue.entries import Lazy, Parameter, ProblemKind, loaded
 
 _WEIGHTS = Parameter("", "the weight of every link, if it was given", each="link", flag=False)
 _CELLULAR_SINR = Parameter("dB", "the SINR that a cellular user needs", each="cellular user", default=10)
+_POWER_CONTROL = Parameter("", "let each sender use any power up to its own", bool)
 _ACTIVE_LINKS = {
     "link_tx": Parameter("", "the sender of each active link", int),
     "link_rx": Parameter("", "the receiver of each active link", int),
@@ -32,9 +33,11 @@ _MAX_LINKS = ProblemKind(
         "max_outage": Parameter("", "the highest chance of missing a threshold under Rayleigh fading"),
         "weights": _WEIGHTS,
         "required": Parameter("", "a link that must be on", tuple),
+        "power_control": _POWER_CONTROL,
     },
     answer="links",
     label=_ACTIVE_LINKS,
+    extra_label={"power_share": Parameter("", "with `power_control`, each active sender's share of its full power")},
     scenario="cell",
     baselines=("auto", "greedy"),
     models=("gnn", "dbn"),
@@ -48,6 +51,7 @@ Each row is a wireless network, and its label is a set of device-to-device links
 A device is in at most one link. At each active receiver the signal, over the sum of the noise, the base station's power
 and the power of the other active senders, reaches `sinr_db + margin_db`. At each cellular user the base station's
 signal, over the sum of the noise and the power of all active senders, reaches `cellular_sinr_db + margin_db`.
+Senders use their full power, or with `power_control` the shares of it that the label holds.
 
 Most instances have several best sets and the label is one of them, so score a model by the value of its own feasible
 answer, not by how it matches the label. An `infeasible` instance has no valid set, not even the empty one.""",
@@ -143,7 +147,7 @@ _SUM_RATE = ProblemKind(
     find_infeasibility=Lazy("d2dopt.solvers.sum_rate.verify:find_infeasibility"),
     parameters={
         "snr_gap_db": Parameter("dB", "the gap to Shannon's limit, which divides every SINR", default=0),
-        "power_control": Parameter("", "let each sender use any power up to its own", bool),
+        "power_control": _POWER_CONTROL,
         "cellular_sinr_db": _CELLULAR_SINR,
         "weights": _WEIGHTS,
     },

@@ -71,7 +71,7 @@ class Recipe:
 
     @property
     def label_columns(self) -> set[str]:
-        return {*OUTCOME, *self.source.kind.label, *SPLIT}
+        return {*OUTCOME, *self.source.kind.label, *self.source.kind.extra_label, *SPLIT}
 
     def columns(self) -> dict[str, Column]:
         names = self.source.used() - {*DRAWN} | self.label_columns | {*(DRAWN if self.store_gains else ())}

@@ -35,8 +35,9 @@ class Label(NamedTuple):
         No solution does better than this. It is ``None`` if the method proved nothing.
     solution : ndarray or None
         The answer, in a form that a method may return: (sender, receiver) rows of shape ``(active links, 2)`` for
-        `MaxLinks`, and probabilities of shape ``(links,)`` for `MinAge`. For any problem, its columns are the label
-        columns on the dataset's card. It is ``None`` if the instance is infeasible.
+        `MaxLinks`, with a third column of shares of full power under power control, and probabilities of shape
+        ``(links,)`` for `MinAge`. For any problem, its columns are the label columns on the dataset's card. It is
+        ``None`` if the instance is infeasible.
 
     Examples
     --------
@@ -64,7 +65,7 @@ def columns_of(kind: ProblemKind, drawn_by: Mapping[str, Parameter]) -> dict[str
     layout = {name: column for name, column in LAYOUT.items() if kind.by_link or name not in BY_LINK}
     own = [
         (name, many(part.unit, f"Label: {part.help}.", "int32" if part.type is int else "float64"))
-        for name, part in kind.label.items()
+        for name, part in {**kind.label, **kind.extra_label}.items()
     ]
     own += columns_for(kind.all_parameters).items()
     columns = [*OUTCOME.items(), *layout.items(), *own, *RADIOS.items(), *DRAWN.items()]
@@ -140,6 +141,7 @@ def _arguments(problem: Any) -> list[str]:
 def label_columns(kind: ProblemKind, instance: int, result: Result) -> Row:
     answer = np.array(() if result.solution is None else getattr(result.solution, kind.answer))
     row = {"instance": instance, "objective": result.objective, "bound": result.bound, "status": str(result.status)}
+    row |= {name: one for name in kind.extra_label if np.ndim(one := getattr(result.solution, name, None))}
     return row | dict(zip(kind.label, answer.reshape(len(answer), len(kind.label)).T, strict=True))
 
 
@@ -147,6 +149,7 @@ def label_from(kind: ProblemKind, row: Row) -> Label:
     status, solution = Status(row["status"]), None
     if status != Status.INFEASIBLE:
         columns: list[np.ndarray] = [np.array(row[name], part.type) for name, part in kind.label.items()]
+        columns += [np.array(row[name], part.type) for name, part in kind.extra_label.items() if name in row]
         solution = columns[0] if len(columns) == 1 else np.column_stack(columns)
     return Label(row["instance"], status, row.get("objective"), row.get("bound"), solution)
 

@@ -18,6 +18,9 @@ def pyomo_model(problem: Any, *, strengthen: bool = True) -> Any:
 
         sum of a[e, k] y[k] + M x[e] <= 1 + M,    where M = sum of a[e, k] - 1
 
+    With power control the rows are over links, and hold no powers, whose range would defeat a solver's tolerances.
+    That model is not exact: it allows some sets that no powers serve. Solve it in turn with `cut_infeasible_sets`.
+
     `SumRate` is nonlinear and not convex, so it needs a global solver such as SCIP. ``power[sender, receiver]`` is each
     link's share of its full power, in the given order, and ``rate[sender, receiver]`` its rate in bit/s/Hz.
 

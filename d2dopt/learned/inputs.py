@@ -20,8 +20,14 @@ def problems_of_kind(kind: type[Problem], problems: Iterable[object], user: str)
     for problem in problems:
         if not isinstance(problem, kind):
             raise TypeError(f"{user} takes {kind.__name__} problems, got {type(problem).__name__}")
-        checked.append(problem)
+        checked.append(at_full_power(problem, user))
     return checked
+
+
+def at_full_power(problem: Problem, user: str) -> Problem:
+    if getattr(problem, "power_control", False):
+        raise ValueError(f"{user} is for links at full power, and cannot be used with power_control")
+    return problem
 
 
 def groups(problems: list[Problem], links: list[int]) -> Iterator[list[Problem]]:

@@ -6,6 +6,7 @@ import numpy as np
 from tqdm import tqdm
 
 from d2dopt.formulations.max_links.problem import MaxLinks
+from d2dopt.learned.inputs import at_full_power
 from d2dopt.learned.training_set import Data, Plan, entries
 from d2dopt.solvers.max_links.accept import accept_after_required
 from d2dopt.solvers.max_links.decode import decode
@@ -23,6 +24,7 @@ def labelled(data: Data | None, plan: Plan, draw: Callable[[], MaxLinks]) -> Ite
     if data is None:
         data = (draw() for _ in tqdm(range(plan.examples), "labelling", unit="problem", disable=None))
     for problem, label in entries(data, MaxLinks):
+        at_full_power(problem, "a learned model")
         if len(problem.candidates) and label is None:
             label = solve(problem, work_limit=LABEL_WORK).solution
         if len(problem.candidates) and label is not None:

@@ -83,6 +83,8 @@ def explain(
     if not isinstance(solution, Schedule) or not isinstance(problem := solution.problem, MaxLinks):
         got = type(getattr(solution, "problem", solution)).__name__
         raise TypeError(f"schedule must be a Schedule or a result of MaxLinks, got {got}")
+    if problem.power_control:
+        raise ValueError("explain is for links at full power, and cannot be used with power_control")
     if links is not None:
         return list(_Active(problem, solution).explain(_rows(problem, links)))
     every = problem.candidates if problem.network.links is None else problem.network.links

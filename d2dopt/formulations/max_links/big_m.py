@@ -2,6 +2,8 @@
 
 Written in watts, as the paper prints it, the coefficients lie under a solver's tolerances and its answers break the
 SINR constraints. Here each row is divided by its headroom, so coefficients are shares of 1.
+
+With power control, rows in the powers would fail likewise. So the model stays in binaries, and is only a relaxation.
 """
 
 from collections import defaultdict
@@ -11,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from d2dopt.formulations.max_links.conflicts import conflicts, covering_cliques
+from d2dopt.formulations.max_links.power import coupled
 from d2dopt.formulations.max_links.problem import CONFLICT, MaxLinks, Terms
 
 MAX_MODEL_ENTRIES = 10_000_000
@@ -24,9 +27,9 @@ def whole_model(problem: MaxLinks, strengthen: bool) -> Model:
     return build_model(problem, problem.terms, strengthen)
 
 
-def model_entries(terms: Terms) -> int:
+def model_entries(problem: MaxLinks, terms: Terms) -> int:
     """About how many coefficients the SINR rows of these links hold. Refuses a model that is too large."""
-    entries = len(terms.links) * len(np.unique(terms.links[:, 0]))
+    entries = len(terms.links) * len(terms.links if problem.power_control else np.unique(terms.links[:, 0]))
     if entries > MAX_MODEL_ENTRIES:
         raise ValueError(
             f"the MILP would have {entries:,} coefficients, over the limit of {MAX_MODEL_ENTRIES:,}; "
@@ -41,7 +44,7 @@ def build_model(
     """The model over the links of `terms`, with their weights. `each_row` may raise, to stop the work."""
     import pyomo.environ as pyo
 
-    model_entries(terms)
+    model_entries(problem, terms)
     links = [(sender, receiver) for sender, receiver in terms.links.tolist()]
     senders = np.array(list(dict.fromkeys(sender for sender, _ in links)), dtype=np.int64)
     model = pyo.ConcreteModel("MaxLinks")
@@ -58,12 +61,19 @@ def build_model(
         touching[receiver].append(variable)
     model.sends = pyo.Constraint(list(sent), rule=lambda _, device: sum(sent[device]) == model.y[device])
     model.one_link = pyo.Constraint(list(touching), rule=lambda _, device: sum(touching[device]) <= 1)
-    cellular = problem.cellular_share[:, senders]
+    model.cuts = pyo.ConstraintList()
+    if problem.power_control:  # A sender's power depends on its link, so the rows are over links.
+        system, y = coupled(problem, terms), x
+        share, cellular = system.affectance_t().T, system.cellular * system.floor
+    else:
+        share, cellular = (
+            np.minimum(problem.sender_shares(terms, senders), CONFLICT),
+            problem.cellular_share[:, senders],
+        )
+        share[(senders == terms.links[:, :1]) | (senders == terms.links[:, 1:])] = 0.0
     binding = np.flatnonzero(cellular.sum(axis=1) > 1).tolist()
     model.cellular = pyo.Constraint(binding, rule=lambda _, user: linear(cellular[user], y) <= 1)
 
-    share = np.minimum(problem.sender_shares(terms, senders), CONFLICT)
-    share[(senders == terms.links[:, :1]) | (senders == terms.links[:, 1:])] = 0.0
     # While a link is off its own devices are not in its row, so all the rest is the most that it can hear.
     if strengthen:
         share[share > 1] = 0.0

@@ -368,7 +368,9 @@ class MaxLinks:
 
 
 @kernel
-def _mark_common_devices(share: np.ndarray, victims: np.ndarray, senders: np.ndarray, receivers: np.ndarray, most: float) -> None:
+def _mark_common_devices(
+    share: np.ndarray, victims: np.ndarray, senders: np.ndarray, receivers: np.ndarray, most: float
+) -> None:
     for victim in range(len(victims)):
         tx, rx = victims[victim, 0], victims[victim, 1]
         for culprit in range(len(senders)):

@@ -43,7 +43,9 @@ class Annealer:
         self.table, self._random, fixed = table, np.array([seed], np.uint64), table.coupled is None
         self._state: Any = (_first_state if fixed else with_powers.first_state)(table, start)
         self._moves: Any = _anneal if fixed else with_powers.anneal
-        self._first_guess = 60 + 0.1 * len(table.weight) if fixed else 500 + 10 * len(table.weight)  # Nanoseconds a move.
+        self._first_guess = (
+            60 + 0.1 * len(table.weight) if fixed else 500 + 10 * len(table.weight)
+        )  # Nanoseconds a move.
 
     @property
     def best(self) -> np.ndarray:

@@ -7,6 +7,7 @@ from d2dopt.radio.paths import MAX_PAIRS_IN_RANGE
 from d2dopt.solvers.max_links.accept import accept_in_order
 from d2dopt.solvers.max_links.decode import decode_terms
 from d2dopt.solvers.max_links.incumbent import Incumbent
+from d2dopt.solvers.max_links.power.accept import solving_work
 from d2dopt.solvers.max_links.table import affordable_table, promise
 from d2dopt.solvers.max_links.ties import tie_breaks
 from d2dopt.solvers.options import Budget, Options
@@ -71,6 +72,8 @@ def _finishing_work(problem: MaxLinks) -> float:
     """What filling and verifying will cost, to be held back from the search."""
     count = len(problem.terms.links)
     senders = min(problem.network.devices, count)
+    if problem.power_control:  # Few networks have room for more than a fifth as many links as devices.
+        return 1e-6 * count + 20 * solving_work(senders // 5)
     if senders > 5_000:  # Cellular users can bear only so many loud senders.
         senders = min(senders, 5_000 + int((problem.cellular_share < 1e-3).all(axis=0).sum()))
     return 2e-7 * count + 6e-10 * senders**2

@@ -8,14 +8,16 @@ from d2dopt.solvers.max_links.bounds import device_bound, regional_bound
 from d2dopt.solvers.max_links.exact.tree import MAX_TREE_LINKS
 from d2dopt.solvers.max_links.incumbent import Incumbent, common_step, rounded_down
 from d2dopt.solvers.max_links.portfolio import anneal, prove
+from d2dopt.solvers.max_links.search import from_full_power
 from d2dopt.solvers.options import Budget, Options
 from d2dopt.solvers.result import Proposal
 
 _SWEEPS_WITHOUT_LIMIT = 20_000
+_SOON_PROVED = 128  # Devices.
 
 
 def auto(problem: MaxLinks, options: Options) -> Proposal:
-    attempt = Attempt(problem, options)
+    attempt = Attempt(problem, from_full_power(problem, options) if problem.network.devices > _SOON_PROVED else options)
     (incumbent, complete), problem, budget = attempt.first_incumbent(), attempt.problem, attempt.budget
     if complete and len(incumbent.table.weight) <= MAX_TREE_LINKS:
         prove(incumbent, budget, options.seed, options.threads)

@@ -31,7 +31,9 @@ def device_bound(problem: MaxLinks) -> float:
 
 def regional_bound(problem: MaxLinks, price: np.ndarray, budget: Budget, seed: int) -> float:
     terms, senders = problem.terms, problem.terms.links[:, 0]
-    profit = terms.weight - (price @ problem.cellular_share)[senders] * (problem.floors(terms) if problem.power_control else 1)
+    profit = terms.weight - (price @ problem.cellular_share)[senders] * (
+        problem.floors(terms) if problem.power_control else 1
+    )
     gaining = np.flatnonzero(profit > 0)
     gaining = gaining[np.argsort(senders[gaining], kind="stable")]
     best_of_sender = best_by_sender(problem, gaining, profit[gaining])

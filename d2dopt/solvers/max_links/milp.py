@@ -18,8 +18,9 @@ from d2dopt.solvers.max_links.decode import decode
 from d2dopt.solvers.max_links.exact.node import Node
 from d2dopt.solvers.max_links.exact.tree import MAX_TREE_LINKS, Tree
 from d2dopt.solvers.max_links.incumbent import common_step, rounded_down
-from d2dopt.solvers.max_links.infeasibility import smallest_clash
 from d2dopt.solvers.max_links.portfolio import anneal
+from d2dopt.solvers.max_links.power.cuts import cut_clashes
+from d2dopt.solvers.max_links.search import from_full_power
 from d2dopt.solvers.options import Options
 from d2dopt.solvers.result import Proposal
 
@@ -39,7 +40,7 @@ class _Presolved(NamedTuple):
 def milp(problem: MaxLinks, options: Options, *, strengthen: bool = True) -> Proposal:
     """With `strengthen`, the model gets clique rows, a start from annealing, and the presolve and cuts of ``auto``."""
     checks.instance("strengthen", strengthen, bool)
-    attempt = Attempt(problem, options)
+    attempt = Attempt(problem, from_full_power(problem, options))
     problem, terms = attempt.problem, attempt.problem.terms
     presolved = _presolve(attempt) if strengthen else _Presolved(attempt.ties.argsort(), attempt.start)
     best, bound = presolved.start, min(presolved.bound, device_bound(problem))
@@ -58,7 +59,7 @@ def _solutions(
 ) -> Iterator[tuple[Outcome, np.ndarray]]:
     """Each run of HiGHS and its answer, repaired, until one needs no repair or a limit is reached."""
     kept, budget = problem.terms.take(presolved.positions), options.budget
-    if problem.narrowed or budget.exhausted or model_entries(kept) * _SECONDS_PER_ENTRY > budget.seconds_left:
+    if problem.narrowed or budget.exhausted or model_entries(problem, kept) * _SECONDS_PER_ENTRY > budget.seconds_left:
         raise TimeoutError
     # HiGHS's tolerances are absolute, so the weights are brought to a size that makes them negligible.
     step = common_step(kept.weight[kept.weight > 0])
@@ -75,9 +76,10 @@ def _solutions(
         yield outcome._replace(bound=bound), (repaired := decode(problem, found, "HiGHS's answer")[0])
         if outcome.stopped or len(repaired) == len(found):
             return
-        # HiGHS's rows are a little looser than the constraints. Cut that answer off and go again.
-        clash = smallest_clash(problem, problem.locate(found))
-        _add_cut(model, problem, clash, np.ones(len(clash)), len(clash) - 1)
+        # HiGHS's rows are looser than the constraints, with power control by much. Cut that answer off and go again.
+        cut_clashes(problem, model, problem.locate(found), budget)
+        if budget.exhausted:
+            raise TimeoutError
 
 
 def _presolve(attempt: Attempt) -> _Presolved:
@@ -105,9 +107,6 @@ def _presolve(attempt: Attempt) -> _Presolved:
 
 
 def _add_presolve(model: Model, problem: MaxLinks, presolved: _Presolved) -> None:
-    import pyomo.environ as pyo
-
-    model.cuts = pyo.ConstraintList()
     for cut in presolved.cuts:
         _add_cut(model, problem, *cut)
     for sender, receiver in problem.terms.links[presolved.on].tolist():

@@ -1,20 +1,37 @@
 """Compiled local search: fast, nearly optimal, and without a proof."""
 
+from dataclasses import replace
+
 from d2dopt import checks
 from d2dopt.formulations.max_links.problem import MaxLinks
 from d2dopt.solvers.max_links.attempt import Attempt
+from d2dopt.solvers.max_links.decode import decode_terms
+from d2dopt.solvers.max_links.infeasibility import find_infeasibility
 from d2dopt.solvers.max_links.portfolio import anneal
 from d2dopt.solvers.options import Options
 from d2dopt.solvers.result import Proposal
 
 _MOST_SWEEPS = 400
+_FULL_POWER_SHARE = 0.2
 
 
 def search(problem: MaxLinks, options: Options, *, effort: float = 1.0) -> Proposal:
     """One run of simulated annealing. `effort` multiplies its length; a limit makes it cool faster."""
     effort = checks.number("effort", effort, above=0)
-    attempt = Attempt(problem, options)
+    attempt = Attempt(problem, from_full_power(problem, options, effort))
     incumbent, _ = attempt.first_incumbent()
     sweeps = min(_MOST_SWEEPS, 20 + len(incumbent.table.weight))  # Small tables settle sooner.
     anneal(incumbent, sweeps * effort, attempt.budget, options.seed, options.threads)
     return attempt.finish(incumbent.positions, None, attempt.budget.exhausted)
+
+
+def from_full_power(problem: MaxLinks, options: Options, effort: float = 1.0) -> Options:
+    """With power control, the start is the better of the user's and of a search at full power."""
+    if not problem.power_control or find_infeasibility(fixed := replace(problem, power_control=False)):
+        return options
+    shorter = options._replace(start=None, budget=options.budget.part(_FULL_POWER_SHARE))
+    links = search(fixed, shorter, effort=effort).answer
+    if options.start is not None:
+        own = decode_terms(problem, options.start, "start")[0]
+        links = own.links if own.weight.sum() >= problem.terms_of(links).weight.sum() else links
+    return options._replace(start=links)

@@ -30,7 +30,14 @@ class Node(NamedTuple):
 def root_node(table: Table, weight: np.ndarray) -> Node | None:
     size, rows = len(weight), headroom_rows(table.cellular)
     node = Node(
-        np.arange(size), weight, table.affectance_t.copy(), rows, first_tableau(weight), table.required[:0], 0.0, table.coupled
+        np.arange(size),
+        weight,
+        table.affectance_t.copy(),
+        rows,
+        first_tableau(weight),
+        table.required[:0],
+        0.0,
+        table.coupled,
     )
     if not len(table.required):
         return node

@@ -5,6 +5,7 @@ by which the links amplify each other's powers, and the powers themselves. Cellu
 power. A move is judged from one product with the slot's response, and only a move that is taken changes the slot.
 """
 
+import os
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +16,6 @@ from d2dopt.solvers.max_links.power.accept import solving_work
 from d2dopt.solvers.max_links.power.slot import Slot, empty_slot, join, leave, load_with, need_and_pivot, try_link
 from d2dopt.solvers.max_links.table import Table
 
-import os
 _ECHO_CHARGE, _POWER_CHARGE = float(os.environ.get("EC", 0.1)), float(os.environ.get("PC", 0.1))  # In mean weights.
 _MOST_EJECTED = 3
 _FULL = 1 - 1e-9
@@ -79,7 +79,17 @@ def _restart(table: Table, state: State, members: np.ndarray) -> bool:
 
 
 @kernel
-def _anneal(table: Table, state: State, moves: int, hot: float, cold: float, pace: float, stream: np.ndarray, ec: float, pc: float) -> float:
+def _anneal(
+    table: Table,
+    state: State,
+    moves: int,
+    hot: float,
+    cold: float,
+    pace: float,
+    stream: np.ndarray,
+    ec: float,
+    pc: float,
+) -> float:
     weight, slot, values, spent, price = table.weight, state.slot, state.values, state.spent, state.price
     size, users, mean_weight, work = len(weight), len(price), 0.0, 0.0
     for link in range(size):
@@ -89,7 +99,9 @@ def _anneal(table: Table, state: State, moves: int, hot: float, cold: float, pac
         count = slot.count[0]
         for user in range(users if move % _MOVES_PER_PRICE_STEP == 0 else 0):
             pressure = min(1.0, max(-1.0, (spent[user] - 1) * (count + 1)))
-            state.price[user] = max(0.0, price[user] + pace * pressure * (price[user] + 0.1 * (values[0] + mean_weight)))
+            state.price[user] = max(
+                0.0, price[user] + pace * pressure * (price[user] + 0.1 * (values[0] + mean_weight))
+            )
         random = next_random(random)
         bits = int(np.int64(random))
         link = ((bits >> 32) & 0xFFFFFFFF) * size >> 32
@@ -117,7 +129,14 @@ def _anneal(table: Table, state: State, moves: int, hot: float, cold: float, pac
 
 @inner_kernel
 def _judge(
-    table: Table, links: Coupled, state: State, link: int, credit: float, echo_charge: float, power_charge: float, coins: int
+    table: Table,
+    links: Coupled,
+    state: State,
+    link: int,
+    credit: float,
+    echo_charge: float,
+    power_charge: float,
+    coins: int,
 ) -> tuple[int, float]:
     """How many to eject so as to switch `link` on or off, or -1 if the move loses over `credit`; and the work."""
     slot, powers, joins, gone = state.slot, state.powers, state.blocked[link] < np.inf, 0

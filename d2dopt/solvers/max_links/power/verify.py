@@ -19,7 +19,9 @@ def split_powers(answer: Any, source: str) -> tuple[Any, np.ndarray | None]:
     if isinstance(answer, Schedule):
         if not np.ndim(answer.power_share):
             return answer.links, None
-        return answer.links, checks.one_each("power_share", checks.floats(source, answer.power_share), len(answer), "link")
+        return answer.links, checks.one_each(
+            "power_share", checks.floats(source, answer.power_share), len(answer), "link"
+        )
     values = checks.floats(source, answer)
     # A single row could also be the mask or the scores of three links.
     is_row = values.shape == (1, 3) and checks.as_array(answer).dtype.kind == "f" and not (values[0, :2] % 1).any()
