@@ -80,7 +80,7 @@ def least_solution(coupling: np.ndarray, demands: np.ndarray) -> np.ndarray | No
     """The solution of ``X = coupling @ X + demands``, or ``None`` unless the spectral radius is under 1."""
     if len(coupling) <= _SMALL_SYSTEM:
         solution = demands.copy()
-        return solution if _eliminate(coupling.copy(), solution) else None
+        return solution if eliminate(coupling.copy(), solution) else None
     interrupts.check()
     half = len(coupling) // 2
     if (first := least_solution(coupling[:half, :half], np.hstack([coupling[:half, half:], demands[:half]]))) is None:
@@ -120,7 +120,7 @@ def _part(matrix: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarr
 
 
 @kernel
-def _eliminate(coupling: np.ndarray, demands: np.ndarray) -> bool:
+def eliminate(coupling: np.ndarray, demands: np.ndarray) -> bool:
     """Gauss-Jordan elimination in place, which leaves the solution in `demands`. False at a pivot of zero or less."""
     size, columns = demands.shape
     for link in range(size):
