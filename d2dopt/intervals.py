@@ -13,3 +13,13 @@ def half_width(samples: ArrayLike, confidence: float) -> Any:
 
     count = len(values := np.asarray(samples))
     return stdtrit(count - 1, (1 + confidence) / 2) * values.std(axis=0, ddof=1) / math.sqrt(count)
+
+
+def mean_interval(samples: ArrayLike, confidence: float) -> np.ndarray:
+    """The mean and its limits. They are NaN without two finite values to judge the spread from."""
+    values = np.asarray(samples, dtype=float)
+    with np.errstate(invalid="ignore"):
+        mean, margin = values.mean() if len(values) else math.nan, math.nan
+    if len(values) > 1 and math.isfinite(mean):
+        margin = float(half_width(values, confidence))
+    return np.array([mean, mean - margin, mean + margin])

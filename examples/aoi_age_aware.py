@@ -6,7 +6,7 @@ Under threshold access each sender knows only its own age. Max-weight knows them
 from itertools import product
 
 import pandas as pd
-from scaffold import Example, draw_means, print_means
+from scaffold import Example, print_means
 
 import d2dopt as d2d
 
@@ -28,6 +28,6 @@ table = pd.DataFrame(rows, columns=["links", "seed", "policy", "mean_age", "perc
 
 print_means(table, "links", "mean_age", "policy")
 left, right = example.panels(2)
-draw_means(left, table, "links", "mean_age", "policy", ylabel="simulated mean age (slots)", ylim=0)
+d2d.plot.sweep(table, "links", "mean_age", left, by="policy", ylabel="simulated mean age (slots)", ylim=0)
 d2d.plot.age_distribution(runs, right).set_title(f"One layout of {links} links")
 example.save(table)

@@ -7,7 +7,7 @@ shows simulated ones; the table has both. `solve` lowers any method's probabilit
 from itertools import product
 
 import pandas as pd
-from scaffold import Example, draw_means, print_means
+from scaffold import Example, print_means
 
 import d2dopt as d2d
 from d2dopt import learned
@@ -39,6 +39,6 @@ for column in ("predicted_age", "simulated_age", "repaired"):
     print_means(table, "arrival_rate", column, ["links", "method"])
 # Dividing by each layout's own optimum takes the spread between layouts out of the bands.
 for ax, (links, own) in zip(example.panels(2), table.groupby("links"), strict=True):
-    draw_means(ax, own, "arrival_rate", "relative_age", "method", xscale="log")
+    d2d.plot.sweep(own, "arrival_rate", "relative_age", ax, xscale="log")
     ax.set(ylabel="simulated age over the optimum at rate 1", title=f"{links} links")
 example.save(table)

@@ -5,7 +5,7 @@ paper trains one for each. Adaptive ALOHA is our reading of a baseline that the 
 """
 
 import pandas as pd
-from scaffold import Example, draw_means, print_means
+from scaffold import Example, print_means
 
 import d2dopt as d2d
 from d2dopt import learned
@@ -29,7 +29,7 @@ table = pd.concat(tables).eval("percent_over_optimum = 100 * (ratio - 1)")
 print_means(table, "links", "objective", "method")
 print_means(table, "links", "percent_over_optimum", "method")
 left, right = example.panels(2)
-draw_means(left, table, "links", "objective", "method", ylabel="mean age (slots)")
-draw_means(right, table, "links", "percent_over_optimum", "method", ylabel="age over the optimum (%)")
+d2d.plot.sweep(table, "links", "objective", left, ylabel="mean age (slots)")
+d2d.plot.sweep(table, "links", "percent_over_optimum", right, ylabel="age over the optimum (%)")
 right.get_legend().remove()
 example.save(table)

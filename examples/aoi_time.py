@@ -8,7 +8,7 @@ at 100 links.
 import numpy as np
 import pandas as pd
 import torch
-from scaffold import Example, draw_means, print_means
+from scaffold import Example, print_means
 
 import d2dopt as d2d
 from d2dopt import learned
@@ -38,14 +38,7 @@ for method in methods:
     times = table[table["method"] == method].set_index("links")["runtime"].tail(3)
     exponent = np.polyfit(np.log(times.index), np.log(times), 1)[0]
     print(f"{method}: from {times.index[0]} links, time grows as N ** {exponent:.1f}")
-draw_means(
-    example.panels(1, (6.5, 4.5)),
-    table,
-    "links",
-    "milliseconds",
-    "method",
-    xscale="log",
-    yscale="log",
-    ylabel="median time (ms)",
+d2d.plot.sweep(
+    table, "links", "milliseconds", example.panels(1, (6.5, 4.5)), xscale="log", yscale="log", ylabel="median time (ms)"
 )
 example.save(table)

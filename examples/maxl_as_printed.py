@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pyomo.environ as pyo
 from pyomo.contrib.solver.solvers.highs import Highs
-from scaffold import Example, draw_means, print_means
+from scaffold import Example, print_means
 
 import d2dopt as d2d
 
@@ -72,8 +72,8 @@ table = pd.DataFrame(rows, columns=["model", "devices", "seed", "claimed", "kept
 for column in ("infeasible", "claimed", "kept"):
     print_means(table, "devices", column, "model")
 left, right = example.panels(2)
-draw_means(
-    left, table, "devices", "infeasible", "model", ylabel="share of answers that are infeasible", ylim=(-0.03, 1.03)
+d2d.plot.sweep(
+    table, "devices", "infeasible", left, by="model", ylabel="share of answers that are infeasible", ylim=(-0.03, 1.03)
 )
 for name, own in table[table["devices"] == max(sizes)].groupby("model"):
     right.ecdf(own["worst_sinr_db"], label=name)

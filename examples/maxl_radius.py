@@ -8,7 +8,7 @@ from itertools import product
 from math import log10
 
 import pandas as pd
-from scaffold import Example, draw_means, print_means
+from scaffold import Example, print_means
 
 import d2dopt as d2d
 
@@ -52,5 +52,5 @@ table = pd.DataFrame(rows, columns=["assumption", "base_station", "radius_m", "s
 
 print_means(table, "radius_m", "links", ["assumption", "base_station"])
 for ax, (assumption, own) in zip(example.panels(3, (4.4, 4.2)), table.groupby("assumption", sort=False), strict=True):
-    draw_means(ax, own, "radius_m", "links", "base_station", xlabel="radius (m)", ylim=(0, 18), title=assumption)
+    d2d.plot.sweep(own, "radius_m", "links", ax, by="base_station", xlabel="radius (m)", ylim=(0, 18), title=assumption)
 example.save(table)

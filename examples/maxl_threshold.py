@@ -8,7 +8,7 @@ from itertools import product
 from math import log10
 
 import pandas as pd
-from scaffold import Example, draw_means, print_means
+from scaffold import Example, print_means
 
 import d2dopt as d2d
 
@@ -24,5 +24,7 @@ table = pd.DataFrame(rows, columns=["base_station", "sinr_db", "seed", "links", 
 
 print_means(table, "sinr_db", "links", "base_station")
 print(f"{(table['status'] == 'optimal').sum()} of {len(table)} are proved optimal")
-draw_means(example.panels(1, (6.5, 4.5)), table, "sinr_db", "links", "base_station", xlabel="threshold (dB)", ylim=0)
+d2d.plot.sweep(
+    table, "sinr_db", "links", example.panels(1, (6.5, 4.5)), by="base_station", xlabel="threshold (dB)", ylim=0
+)
 example.save(table)

@@ -6,7 +6,7 @@ trained briefly for each size, on labels from `search`. Every time includes buil
 
 import pandas as pd
 from labelled_cells import FIRST_TEST_SEED, labelled_cells
-from scaffold import Example, draw_means, print_means
+from scaffold import Example, print_means
 
 import d2dopt as d2d
 from d2dopt import learned
@@ -27,6 +27,6 @@ table = pd.concat(tables).eval("milliseconds = 1000 * runtime")
 print_means(table, "devices", "milliseconds", "method")
 print_means(table, "devices", "ratio", "method")
 left, right = example.panels(2)
-draw_means(left, table, "devices", "milliseconds", "method", yscale="log", ylabel="time (ms)")
-draw_means(right, table, "devices", "ratio", "method", ylabel="links over the optimum")
+d2d.plot.sweep(table, "devices", "milliseconds", left, yscale="log", ylabel="time (ms)")
+d2d.plot.sweep(table, "devices", "ratio", right, ylabel="links over the optimum")
 example.save(table)

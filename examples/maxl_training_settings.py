@@ -10,9 +10,9 @@ from itertools import product
 import numpy as np
 import pandas as pd
 from labelled_cells import FIRST_TEST_SEED, labelled_cells, marks
-from scaffold import Example, draw_means
+from scaffold import Example
 
-from d2dopt import learned
+from d2dopt import learned, plot
 
 example = Example(__doc__)
 training = labelled_cells(example.choose(1_000, tiny=12, full=40_000))
@@ -49,7 +49,9 @@ print(f"With every link off, accuracy is {1 - links / 100:.2%} per device and {1
 
 depth, loss, seconds = example.panels(3, size=(4.6, 4.2))
 curves, tuned = pd.concat(histories).query("varied == 'depth' and step > 0"), table.query("varied == 'steps'")
-draw_means(depth, curves, "step", "loss", "layers", ylabel="training loss per candidate sender")
-draw_means(loss, tuned, "learning_rate", "loss", "batch_size", xscale="log", ylabel="test loss per device")
-draw_means(seconds, tuned, "learning_rate", "seconds", "batch_size", xscale="log", ylim=0, ylabel="training time (s)")
+plot.sweep(curves, "step", "loss", depth, by="layers", ylabel="training loss per candidate sender")
+plot.sweep(tuned, "learning_rate", "loss", loss, by="batch_size", xscale="log", ylabel="test loss per device")
+plot.sweep(
+    tuned, "learning_rate", "seconds", seconds, by="batch_size", xscale="log", ylim=0, ylabel="training time (s)"
+)
 example.save(table)

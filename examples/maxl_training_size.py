@@ -9,7 +9,7 @@ from itertools import product
 
 import pandas as pd
 from labelled_cells import FIRST_TEST_SEED, labelled_cells, marks
-from scaffold import Example, draw_means, print_means
+from scaffold import Example, print_means
 
 import d2dopt as d2d
 from d2dopt import learned
@@ -36,7 +36,7 @@ print(f"The greedy baseline's share of the optimum is {greedy:.4f}")
 left, right = example.panels(2)
 right.axhline(greedy, color="black", linewidth=0.8, label="greedy, test")
 for ax, mark in (left, "optimal"), (right, "share_of_optimum"):
-    draw_means(ax, table, "training_cells", mark, "input_and_cells", xscale="log")
+    d2d.plot.sweep(table, "training_cells", mark, ax, by="input_and_cells", xscale="log")
 left.set(ylabel="share of cells solved optimally", ylim=(-0.03, 1))
 right.set(ylabel="links over the optimum", ylim=(0.75, 1))
 example.save(table)

@@ -9,7 +9,7 @@ from itertools import product
 
 import numpy as np
 import pandas as pd
-from scaffold import Example, draw_means, print_means
+from scaffold import Example, print_means
 
 import d2dopt as d2d
 
@@ -54,6 +54,10 @@ for column in ("links", "failed", "hurt_users"):
 *panels, last = example.panels(3, (4.4, 4.2))
 for ax, (shadowing_db, own) in zip(panels, table.groupby("shadowing_db"), strict=True):
     title = f"{shadowing_db} dB of shadowing" if shadowing_db else "No shadowing"
-    draw_means(ax, own, "cells", "links", "scheduled", title=title, xticks=counts, ylim=(0, 1.1 * table["links"].max()))
-draw_means(last, table, "cells", "hurt_users", "scheduled", title="Cellular users under threshold", xticks=counts)
+    d2d.plot.sweep(
+        own, "cells", "links", ax, by="scheduled", title=title, xticks=counts, ylim=(0, 1.1 * table["links"].max())
+    )
+d2d.plot.sweep(
+    table, "cells", "hurt_users", last, by="scheduled", title="Cellular users under threshold", xticks=counts
+)
 example.save(table)

@@ -1,13 +1,10 @@
-"""What the examples share: their command line, their line charts, and saving."""
+"""What the examples share: their command line, their panels, and saving."""
 
 import argparse
 import sys
-from itertools import cycle
 from pathlib import Path
 
 from matplotlib.figure import Figure
-
-from d2dopt.plot import style
 
 
 class Example:
@@ -39,23 +36,7 @@ class Example:
         print(f"Wrote {plot} and {csv}")
 
 
-def draw_means(ax, table, x, y, by, **settings):
-    """For each value of the column `by`, the mean of `y` against `x`, with a band of two standard errors."""
-    for (label, rows), (colour, dashes), marker in zip(
-        table.groupby(by, sort=False), cycle(style.SERIES), cycle("os^DvP")
-    ):
-        mean, error = rows.groupby(x)[y].mean(), 2 * rows.groupby(x)[y].sem()
-        ax.plot(mean, color=colour, linestyle=dashes, marker=marker, markersize=4, label=label)
-        ax.fill_between(mean.index, mean - error, mean + error, color=colour, alpha=0.15, linewidth=0)
-    ax.set(**{"xlabel": x.replace("_", " "), "ylabel": y.replace("_", " ")} | settings)
-    if ax.get_xscale() == "log":
-        ax.set_xticks(ticks := table[x].unique(), [f"{tick:,.4g}" if tick < 1 else f"{tick:,.0f}" for tick in ticks])
-        ax.set_xticks([], minor=True)
-    ax.grid(color=style.PALE, linewidth=0.4)
-    ax.legend(title=by.replace("_", " "), fontsize=9)
-
-
 def print_means(table, x, y, by):
-    """The figures behind `draw_means`."""
+    """The figures behind `d2d.plot.sweep`."""
     means = table.pivot_table(y, index=by, columns=x, sort=False).sort_index(axis=1)
     print(f"Mean {y}:", means.to_string(float_format="{:.4g}".format), "", sep="\n")

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pandas as pd
-from scaffold import Example, draw_means, print_means
+from scaffold import Example, print_means
 
-from d2dopt import datasets
+from d2dopt import datasets, plot
 
 example = Example(__doc__)
 count = example.choose(3_000, tiny=30, full=1_000_000)
@@ -15,7 +15,7 @@ dataset = datasets.generate("max-links", folder, count=count, seed=0, devices=(5
 datasets.verify(folder)
 print(f"{dataset.statuses} in {folder}, whose README.md describes each column")
 
-# Nothing from here on needs d2dopt.
+# From here on, d2dopt only draws.
 rows = pd.read_parquet(folder / "data").sort_values("sinr_db")
 print(rows["split"].value_counts().to_dict())
 
@@ -28,7 +28,7 @@ def link_lengths(row):
 rows["rounded_devices"] = rows["devices"].round(-1)
 print_means(rows, "rounded_devices", "objective", "sinr_db")
 left, right = example.panels(2)
-draw_means(left, rows, "rounded_devices", "objective", "sinr_db", xlabel="devices", ylabel="links in the label")
+plot.sweep(rows, "rounded_devices", "objective", left, by="sinr_db", xlabel="devices", ylabel="links in the label")
 left.legend(title="threshold (dB)")
 right.hist(np.concatenate([link_lengths(row) for row in rows.itertuples()]), bins=40)
 right.set(xlabel="length (m)", ylabel="active links")

@@ -119,6 +119,14 @@ class ProblemKind:
     evaluate : callable, optional
         ``evaluate(problem, answer)`` returns a solution that has an ``objective``. Give it if every answer is feasible
         and `verify` only takes precautions: stored labels are then scored as they are.
+    deliver : callable, optional
+        ``deliver(problem, answer)`` scores an answer as it is, with no repair. The answer may be a solution of an
+        estimate of the problem, or ``None`` if that had none. It returns an unchecked solution, the value that is
+        achieved, and a dict of further numbers for the table. `compare` needs it for `observe`.
+    simulate : callable, optional
+        ``simulate(problem, answer, slots, seed)`` returns the same three, from a simulation.
+    needs_simulation : callable, optional
+        ``needs_simulation(answer)`` tells whether an answer is one that only `simulate` can score.
     wraps : ProblemKind, optional
         If the first field holds another problem in place of a network, that problem's entry. ``network`` is then a
         property.
@@ -161,6 +169,9 @@ class ProblemKind:
     definition: str = field(default="", repr=False)
     find_infeasibility: Callable[[Any], Any] | None = None
     evaluate: Callable[[Any, Any], Any] | None = None
+    deliver: Callable[[Any, Any], Any] | None = None
+    simulate: Callable[[Any, Any, int, int], Any] | None = None
+    needs_simulation: Callable[[Any], bool] | None = None
     wraps: "ProblemKind | None" = None
     switch: str | None = None
     switch_result: Callable[[Any, Any], Any] | None = None

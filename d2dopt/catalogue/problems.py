@@ -25,6 +25,7 @@ _MAX_LINKS = ProblemKind(
         "greedy": Lazy("d2dopt.solvers.max_links.greedy:greedy"),
     },
     verify=Lazy("d2dopt.solvers.max_links.verify:verify_schedule"),
+    deliver=Lazy("d2dopt.solvers.max_links.deliver:deliver_links"),
     find_infeasibility=Lazy("d2dopt.solvers.max_links.infeasibility:find_infeasibility"),
     parameters={
         "sinr_db": Parameter("dB", "the SINR that a link needs", each="link", default=10),
@@ -70,6 +71,9 @@ _MIN_AGE = ProblemKind(
         "adaptive_aloha": Lazy("d2dopt.solvers.min_age.aloha:adaptive_aloha"),
     },
     verify=Lazy("d2dopt.solvers.min_age.verify:verify_policy"),
+    deliver=Lazy("d2dopt.solvers.min_age.deliver:deliver_ages"),
+    simulate=Lazy("d2dopt.simulation.scoring:simulated"),
+    needs_simulation=Lazy("d2dopt.simulation.scoring:sees_ages"),
     evaluate=Lazy("d2dopt:Policy"),
     parameters={
         "sinr_db": Parameter("dB", "the SINR that a link needs", each="link", default=0),
@@ -112,6 +116,7 @@ _MIN_FRAME = ProblemKind(
         "greedy": Lazy("d2dopt.solvers.min_frame.greedy:greedy"),
     },
     verify=Lazy("d2dopt.solvers.min_frame.verify:verify_frame"),
+    deliver=Lazy("d2dopt.solvers.min_frame.deliver:deliver_frame"),
     find_infeasibility=Lazy("d2dopt.solvers.min_frame.verify:find_infeasibility"),
     parameters={"demand": Parameter("slots", "the slots that each link needs", int, each="given link", default=1)},
     answer="assignments",
@@ -144,6 +149,7 @@ _SUM_RATE = ProblemKind(
         for name in ("auto", "search", "fplinq", "wmmse", "itlinq", "flashlinq", "greedy")
     },
     verify=Lazy("d2dopt.solvers.sum_rate.verify:verify_rates"),
+    deliver=Lazy("d2dopt.solvers.sum_rate.deliver:deliver_rates"),
     find_infeasibility=Lazy("d2dopt.solvers.sum_rate.verify:find_infeasibility"),
     parameters={
         "snr_gap_db": Parameter("dB", "the gap to Shannon's limit, which divides every SINR", default=0),

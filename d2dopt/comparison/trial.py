@@ -11,11 +11,14 @@ from dataclasses import dataclass, field, replace
 from types import FrameType
 from typing import Any, NamedTuple
 
+from d2dopt.catalogue.problems import kind_of
+from d2dopt.comparison.scoring import Scoring
 from d2dopt.compiled import compilations
 from d2dopt.interrupts import safe_to_raise
 from d2dopt.parallel import exit_after
 from d2dopt.solvers.options import seconds_allowed
-from d2dopt.solvers.solve import Method, solve
+from d2dopt.solvers.result import Result, Status
+from d2dopt.solvers.solve import Method, method_name, solve
 
 ERROR, TIMEOUT = "error", "timeout"
 
@@ -43,23 +46,31 @@ class _Overrun(BaseException):
 
 @dataclass
 class Trials:
-    """What a worker calls with each (number of an entry, problem). It never raises: a failure is a row too."""
+    """What a worker calls with (an entry's number, a problem, its estimate or None). A failure is a row too."""
 
     entries: list[Entry]
+    scoring: Scoring
     _called: set[int] = field(default_factory=set)
 
-    def __call__(self, task: tuple[int, Any]) -> dict[str, Any]:
-        number, problem = task
-        for _ in range(_MOST_RUNS):
-            first_call = callable(self.entries[number].method) and number not in self._called
-            loaded = len(sys.modules), compilations.started
-            row = _run(self.entries[number], problem, _FIRST_CALL_SECONDS * first_call)
-            self._called.add(number)
-            # Which kernels and libraries a method needs depends on the problem, so any run can be a cold one.
-            cold = first_call or (len(sys.modules), compilations.started) != loaded
-            if not cold or row["status"] in (ERROR, TIMEOUT):
-                break
-        return row
+    def __call__(self, task: tuple[int, Any, Any]) -> dict[str, Any]:
+        (number, truth, estimate), began = task, time.perf_counter()
+        entry = self.entries[number]
+        try:
+            for _ in range(_MOST_RUNS):
+                first_call = callable(entry.method) and number not in self._called
+                self._called.add(number)
+                loaded, began = (len(sys.modules), compilations.started), time.perf_counter()
+                # A fresh copy, or a method would profit from the candidates and matrices that another left cached.
+                seen = replace(truth if estimate is None else estimate)
+                result = _run(entry, seen, _FIRST_CALL_SECONDS * first_call)
+                # Which kernels and libraries a method needs depends on the problem, so any run can be a cold one.
+                if not first_call and (len(sys.modules), compilations.started) == loaded:
+                    break
+            return self.scoring.row(seen if estimate is None else replace(truth), result, estimate is not None)
+        except _Overrun:
+            return overrun(entry, time.perf_counter() - began)
+        except (Exception, SystemExit) as error:
+            return failure(ERROR, f"{type(error).__name__}: {error}", time.perf_counter() - began)
 
 
 def failure(status: str, reason: str, runtime: float | None) -> dict[str, Any]:
@@ -70,21 +81,19 @@ def overrun(entry: Entry, runtime: float) -> dict[str, Any]:
     return failure(TIMEOUT, f"no answer after {entry.allowed_seconds:.3g} s", runtime)
 
 
-def _run(entry: Entry, problem: Any, extra_seconds: float) -> dict[str, Any]:
+def _run(entry: Entry, problem: Any, extra_seconds: float) -> Result:
     method, allowed = entry.method, entry.allowed_seconds + extra_seconds
     if callable(method) and allowed < math.inf:
         method = _within(allowed, method)
-    began = time.perf_counter()
-    try:
-        # A fresh copy, or a method would profit from the candidates and matrices that an earlier one left cached.
-        result = solve(replace(problem), method, **entry.options)
-    except _Overrun:
-        return overrun(entry, time.perf_counter() - began)
-    except (Exception, SystemExit) as error:
-        return failure(ERROR, f"{type(error).__name__}: {error}", time.perf_counter() - began)
-    row = {name: getattr(result, name) for name in ("objective", "bound", "gap", "runtime")}
-    row |= {"repairs": len(result.repairs), "repair_notes": "; ".join(result.repairs)}
-    return row | {"status": result.status.value, "error": ""}
+    needs_simulation = kind_of(problem).needs_simulation
+    if not (needs_simulation and callable(method)) or hasattr(method, "propose"):
+        return solve(problem, method, **entry.options)
+    began, answer = time.perf_counter(), method(problem)
+    seconds = time.perf_counter() - began
+    if needs_simulation(answer):
+        return Result(Status.FEASIBLE, None, None, method_name(method), seconds, None, answer)
+    result = solve(problem, lambda _: answer, **entry.options)
+    return replace(result, runtime=seconds + result.runtime)
 
 
 def _within(seconds: float, function: Callable[..., Any]) -> Callable[..., Any]:

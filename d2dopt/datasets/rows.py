@@ -133,6 +133,11 @@ def parts_of(kind: ProblemKind, problem: Any) -> tuple[Network, dict[str, Any]]:
     return network, inner | {name: getattr(problem, name) for name in others}
 
 
+def first_field(kind: ProblemKind) -> str:
+    """The name of the field that holds the network, or the wrapped problem."""
+    return _arguments(kind.problem)[0]
+
+
 @lru_cache
 def _arguments(problem: Any) -> list[str]:
     return [field.name for field in fields(loaded(problem)) if field.init]

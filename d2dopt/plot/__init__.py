@@ -3,5 +3,15 @@
 from d2dopt.plot.charts import age_distribution, frame, pareto_front, rate_distribution
 from d2dopt.plot.maps import network, policy
 from d2dopt.plot.profiles import performance_profile
+from d2dopt.plot.sweeps import sweep
 
-__all__ = ["age_distribution", "frame", "network", "pareto_front", "performance_profile", "policy", "rate_distribution"]
+__all__ = [
+    "age_distribution",
+    "frame",
+    "network",
+    "pareto_front",
+    "performance_profile",
+    "policy",
+    "rate_distribution",
+    "sweep",
+]

@@ -72,6 +72,5 @@ def performance_profile(table: Any, ax: Axes | None = None, *, by: str = "object
     ax.set(xscale="log" if widest > 10 else "linear", xlim=(1, widest), ylim=(0, 1.03))
     ax.set(xlabel=_LABELS[by][0], ylabel=_LABELS[by][1])
     ax.grid(color=style.PALE, linewidth=0.4)
-    for text in ax.legend(lines.values(), lines.keys(), frameon=False, loc="best").get_texts():
-        text.set(**style.VERBATIM)
+    style.legend(ax, lines)
     return ax

@@ -7,7 +7,13 @@ from matplotlib.axes import Axes
 # Okabe and Ito's palette, which stays distinct with any common colour blindness. Shapes and dashes differ too.
 BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY = "#0072B2", "#D55E00", "#009E73", "#E69F00", "#CC79A7", "#56B4E9"
 GREY, PALE = "#777777", "#C8C8C8"
-SERIES = tuple(zip((BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY), ("-", "--", "-.", ":", "-", "--"), strict=True))
+_MORE = "#000000", "#882255", "#999933", "#332288", GREY, "#44AA99"  # Mostly from Paul Tol's muted scheme.
+_DASHES = (
+    *("-", "--", "-.", ":", (0, (8, 2)), (0, (4, 1, 1, 1, 1, 1))),
+    *((0, (2, 2)), (0, (10, 2, 2, 2)), (0, (1, 3)), (0, (5, 4)), (0, (5, 1, 5, 1, 1, 1)), (0, (1, 1, 1, 4))),
+)
+SERIES = tuple(zip((BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY, *_MORE), _DASHES, strict=True))
+MARKERS = "os^DvPX*<>hp"
 
 # Users' names are never read as mathematics or TeX.
 VERBATIM: dict[str, Any] = {"parse_math": False, "usetex": False}
@@ -19,6 +25,14 @@ def axes(ax: Axes | None, size: tuple[float, float] = (7, 4.5)) -> Axes:
     from matplotlib import pyplot
 
     return pyplot.subplots(figsize=size, layout="constrained")[1]
+
+
+def legend(ax: Axes, lines: dict[str, Any], title: str | None = None) -> None:
+    """Each name as typed, beside enough of its line to show the dashes. A long list goes beside the axes."""
+    place: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1)} if len(lines) > 8 else {"loc": "best"}
+    box = ax.legend(lines.values(), lines.keys(), title=title, frameon=False, fontsize=9, handlelength=3.5, **place)
+    for text in (*box.get_texts(), box.get_title()):
+        text.set(**VERBATIM)
 
 
 def shortened(name: str, length: int = 24) -> str:

@@ -1,0 +1,41 @@
+"""What an answer delivers when all of it sends, with no repair."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from d2dopt import checks
+from d2dopt.formulations.max_links.problem import MaxLinks
+from d2dopt.formulations.schedule import Schedule
+from d2dopt.solvers.delivery import Delivery, hurt, on_air, working
+from d2dopt.solvers.max_links.decode import decode_terms
+from d2dopt.solvers.max_links.power.verify import split_powers
+
+
+def deliver_links(problem: MaxLinks, answer: Any) -> Delivery:
+    """The weight of the links that meet their thresholds. The margin is a precaution, so it is not asked of them."""
+    schedule, alone = on_air(as_schedule(problem, answer))
+    weight = problem.terms_of(schedule.links[alone & working(schedule, problem.max_outage)]).weight
+    return Delivery(schedule, math.fsum(weight.tolist()), {"hurt": hurt(schedule, problem.max_outage)})
+
+
+def as_schedule(problem: MaxLinks, answer: Any) -> Schedule:
+    """The links that an answer turns on. Scores name none until they are decoded, and no answer means silence."""
+    if isinstance(answer, Schedule):
+        return replace(answer, problem=problem)
+    answer = [] if answer is None else answer
+    answer, shares = split_powers(answer, "the answer") if problem.power_control else (answer, None)
+    values = checks.as_array(answer)
+    if not values.size or (values.shape[1:] == (2,) and values.dtype != bool):
+        rows = checks.device_pairs("the answer", values, problem.network.devices)
+    elif values.dtype.kind in "biu" and np.isin(values, (0, 1)).all():
+        links = problem.candidates if values.size == len(problem.candidates) else np.asarray(problem.network.links)
+        rows = links[values.ravel() == 1]
+    else:
+        rows = decode_terms(problem, answer, "the answer")[0].links
+    shares = np.ones(len(rows)) if shares is None else shares.clip(0, 1)
+    sent = np.flatnonzero(problem.allows(rows) & (shares > 0))
+    sent = sent[np.unique(rows[sent], axis=0, return_index=True)[1]]
+    return Schedule(problem, rows[sent], shares[sent])
