@@ -38,7 +38,10 @@ _MAX_LINKS = ProblemKind(
     },
     answer="links",
     label=_ACTIVE_LINKS,
-    extra_label={"power_share": Parameter("", "with `power_control`, each active sender's share of its full power")},
+    extra_label={
+        "link_channel": Parameter("", "on several radio channels, that of each active link", int),
+        "power_share": Parameter("", "with `power_control`, each active sender's share of its full power"),
+    },
     scenario="cell",
     baselines=("auto", "greedy"),
     models=("gnn", "dbn"),
@@ -52,7 +55,8 @@ Each row is a wireless network, and its label is a set of device-to-device links
 A device is in at most one link. At each active receiver the signal, over the sum of the noise, the base station's power
 and the power of the other active senders, reaches `sinr_db + margin_db`. At each cellular user the base station's
 signal, over the sum of the noise and the power of all active senders, reaches `cellular_sinr_db + margin_db`.
-Senders use their full power, or with `power_control` the shares of it that the label holds.
+Senders use their full power, or with `power_control` the shares of it that the label holds. On several radio channels,
+each link takes one, and a link or a cellular user hears only the senders on its own.
 
 Most instances have several best sets and the label is one of them, so score a model by the value of its own feasible
 answer, not by how it matches the label. An `infeasible` instance has no valid set, not even the empty one.""",

@@ -6,7 +6,9 @@ from typing import Any
 
 from d2dopt.catalogue.entries import Lazy, Parameter, ProblemKind, Scenario
 
+_RADIO_CHANNELS = {"radio_channels": Parameter("", "the number of radio channels, if there are several", int)}
 _RADIOS = {
+    **_RADIO_CHANNELS,
     "power_dbm": Parameter("dBm", "each device's transmit power"),
     "noise_dbm": Parameter("dBm", "the noise at each receiver"),
     "shadowing_db": Parameter("dB", "the standard deviation of log-normal shadowing on every path"),
@@ -60,7 +62,11 @@ SCENARIOS = {
     "rayleigh": Scenario(
         "pairs whose gains are all exponential with mean 1",
         Lazy("d2dopt:random_rayleigh"),
-        {"links": _LINKS["links"], "snr_db": Parameter("dB", "rayleigh: the full power over the noise", default=0)},
+        {
+            "links": _LINKS["links"],
+            "snr_db": Parameter("dB", "rayleigh: the full power over the noise", default=0),
+            **_RADIO_CHANNELS,
+        },
         gives_links=True,
     ),
 }

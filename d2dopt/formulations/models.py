@@ -24,6 +24,8 @@ def pyomo_model(problem: Any, *, strengthen: bool = True) -> Any:
     `SumRate` is nonlinear and not convex, so it needs a global solver such as SCIP. ``power[sender, receiver]`` is each
     link's share of its full power, in the given order, and ``rate[sender, receiver]`` its rate in bit/s/Hz.
 
+    On several radio channels, each of these indices ends with the channel, as in ``x[sender, receiver, channel]``.
+
     General solvers accept rows that are broken by about 1e-6, so pass their answer through `solve`. Write a linear
     model as an LP file, since several solvers misread the direction of its MPS file.
 
@@ -70,8 +72,9 @@ def active_links(model: Any) -> np.ndarray:
 
     Returns
     -------
-    array of shape (n, 2)
-        The (sender, receiver) rows that are on. Return them from a method to have `solve` verify them.
+    array of shape (n, 2) or (n, 3)
+        The (sender, receiver) rows that are on, with the channel if there are several. Return them from a method to
+        have `solve` verify them.
 
     Examples
     --------
@@ -82,4 +85,6 @@ def active_links(model: Any) -> np.ndarray:
     >>> d2d.solve(problem, lambda _: d2d.active_links(model)).solution.links.tolist()
     [[1, 4]]
     """
-    return np.array([link for link, x in model.x.items() if (x.value or 0) > 0.5], dtype=np.int64).reshape(-1, 2)
+    return np.array([link for link, x in model.x.items() if (x.value or 0) > 0.5], dtype=np.int64).reshape(
+        -1, model.x.dim() or 2
+    )

@@ -27,6 +27,7 @@ def problems_of_kind(kind: type[Problem], problems: Iterable[object], user: str)
 def at_full_power(problem: Problem, user: str) -> Problem:
     if getattr(problem, "power_control", False):
         raise ValueError(f"{user} is for links at full power, and cannot be used with power_control")
+    problem.network.require_one_channel(user)  # type: ignore[attr-defined]
     return problem
 
 

@@ -33,8 +33,8 @@ def points(name: str, value: Any) -> np.ndarray:
 
 def square_gain(gain: ArrayLike) -> np.ndarray:
     matrix = checks.floats("gain", gain)
-    if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1]:
-        raise ValueError(f"gain must be a square matrix, got shape {matrix.shape}")
+    if matrix.ndim not in (2, 3) or matrix.shape[-2] != matrix.shape[-1]:
+        raise ValueError(f"gain must be a square matrix, or one for each radio channel, got shape {matrix.shape}")
     return matrix
 
 

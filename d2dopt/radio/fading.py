@@ -18,7 +18,7 @@ Seed = int | np.random.Generator | None
 KINDS = ("rayleigh", "rician")
 MAX_CORRELATED_RADIOS = 200_000  # 2 kB each.
 _WAVES = 64
-_SHADOWING, _FADING_AT, _FADING_FROM, _WAVE = range(4)  # The streams of a seed.
+_SHADOWING, _FADING_AT, _FADING_FROM, _WAVE, _CHANNEL = range(5)  # The streams of a seed.
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,17 @@ class Fading:
     fading: str | None = None
     rician_k_db: float | None = None
     fading_seed: int | None = None
+    shadowing_per_channel: bool | None = None  # Whether it was drawn once the network had several channels.
+    fading_per_channel: bool | None = None
+
+    def on_channel(self, channel: int) -> "Fading":
+        """What is drawn on the channel at that position. The first keeps the seeds, and so one channel's gains."""
+        seeds: dict[str, Any] = {"shadowing_per_channel": None, "fading_per_channel": None}
+        for part in ("shadowing", "fading"):
+            if channel and getattr(self, f"{part}_per_channel"):
+                key = draws.keys(getattr(self, f"{part}_seed"), _CHANNEL, np.array([channel]))
+                seeds[f"{part}_seed"] = int(key[0]) >> 11
+        return replace(self, **seeds)
 
     def plus(
         self,
@@ -39,6 +50,7 @@ class Fading:
         fading: str | None,
         k_db: float | None,
         seed: Seed,
+        per_channel: bool = False,
     ) -> "Fading":
         """With these arguments of `Network.faded` added. Neither part can be added twice."""
         if fading not in (None, *KINDS):
@@ -54,6 +66,7 @@ class Fading:
             if self.shadowing_db:
                 raise ValueError("the network is already shadowed: call faded on network.mean to draw again")
             told |= {"shadowing_db": float(shadowing_db), "shadowing_seed": seed}
+            told["shadowing_per_channel"] = per_channel or None
             if correlation_m is not None:
                 told["correlation_m"] = checks.number("correlation_m", correlation_m, at_least=1e-3)
         if fading:
@@ -61,6 +74,7 @@ class Fading:
                 raise ValueError("the network already has fast fading: call faded on network.mean to draw again")
             k_db = None if k_db is None else checks.number("rician_k_db", k_db, at_least=-100, at_most=100)
             told |= {"fading": fading, "rician_k_db": k_db, "fading_seed": seed}
+            told["fading_per_channel"] = per_channel or None
         return Fading(**told)
 
 

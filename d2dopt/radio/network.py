@@ -1,6 +1,6 @@
 """The radio network: devices, the paths between them, and the cellular links around them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -27,6 +27,7 @@ from d2dopt.radio.cellular import Cellular
 from d2dopt.radio.channels import Channel, model_of
 from d2dopt.radio.fading import Fading, Seed, faded_parts
 from d2dopt.radio.paths import Measured, Paths
+from d2dopt.radio.spectrum import Labels, Spectrum, checked_labels, dealt, each_channel, positions
 
 MAX_DEVICES = 2_000_000
 MAX_MATRIX_LINKS = 20_000  # 3.2 GB.
@@ -34,7 +35,7 @@ MAX_MATRIX_LINKS = 20_000  # 3.2 GB.
 
 @dataclass(frozen=True, eq=False)
 class Network:
-    """Devices that share one radio channel, and the cellular links that they must not disturb.
+    """Devices that share one or several radio channels, and the cellular links that they must not disturb.
 
     Build one with `from_devices`, `from_pairs`, `from_device_gains` or `from_link_gains`. Lengths are in metres,
     powers in dBm, and gains are linear and indexed ``gain[receiver, transmitter]``. A network keeps copies of what it
@@ -60,6 +61,10 @@ class Network:
         The arguments and the seeds with which `faded` drew this network, if it did.
     unfaded : Network or None
         The network on which it drew them. See `mean`.
+    radio_channels : tuple of int or of str
+        The label of each radio channel. They count from 0 unless `on_channels` or a file gave others.
+    spectrum : Spectrum or None
+        Each channel's gains, where there are several. `paths` is then the first channel's: use `on_channel`.
 
     Examples
     --------
@@ -77,6 +82,8 @@ class Network:
     names: tuple[str, ...] | None = field(default=None, repr=False)
     fading: Fading | None = field(default=None, repr=False)
     unfaded: "Network | None" = field(default=None, repr=False)
+    radio_channels: Labels = (0,)
+    spectrum: Spectrum | None = field(default=None, repr=False)
 
     @classmethod
     def from_devices(
@@ -243,8 +250,9 @@ class Network:
 
         Parameters
         ----------
-        gain : array_like, shape (devices, devices)
-            The linear power gains as ``gain[receiver, transmitter]``, not in dB. The diagonal is ignored.
+        gain : array_like, shape (devices, devices) or (channels, devices, devices)
+            The linear power gains as ``gain[receiver, transmitter]``, not in dB. The diagonal is ignored. With a
+            matrix for each radio channel, the network has those channels: see `on_channels`.
         power_dbm, noise_dbm : float or array_like, shape (devices,)
             The transmit power and the noise, in dBm. A noise of minus infinity means none.
         links : array_like, shape (links, 2), optional
@@ -254,7 +262,8 @@ class Network:
         **options
             The linear gains of the cells, each in the direction that is used: `base_gain`, shape (devices,) or
             (devices, stations), between the devices and the base stations; `cellular_gain`, shape (users, devices);
-            and `cellular_base_gain`, shape (users,) or (users, stations). Also, as in `from_devices`:
+            and `cellular_base_gain`, shape (users,) or (users, stations). With several channels, each may also be
+            a stack of such matrices, one for each channel. Also, as in `from_devices`:
             `direct_gain_db`, `names`, `base_power_dbm`, `cellular_power_dbm`, `cellular_noise_dbm`, `cellular_names`,
             `uplink`, and the positions `base_station` and `cellular_users`.
 
@@ -274,7 +283,9 @@ class Network:
         >>> d2d.Network.from_device_gains(gain, power_dbm=0, noise_dbm=-100, names=["a", "b", "c"])
         Network(3 devices, free pairing, 0 cellular users)
         """
-        matrix = square_gain(gain)
+        if (matrix := square_gain(gain)).ndim == 3:
+            options |= {"power_dbm": power_dbm, "noise_dbm": noise_dbm, "links": links, "xy": xy}
+            return joined([cls.from_device_gains(own, **told) for own, told in each_channel(matrix, options)])
         np.fill_diagonal(matrix, 0.0)
         return cls._from_gains(matrix, 0, xy, power_dbm, noise_dbm, links, **options)
 
@@ -293,9 +304,9 @@ class Network:
 
         Parameters
         ----------
-        gain : array_like, shape (N, N)
+        gain : array_like, shape (N, N) or (channels, N, N)
             ``gain[i, j]`` is the linear power gain from link ``j``'s sender to link ``i``'s receiver, so the wanted
-            gains are on the diagonal.
+            gains are on the diagonal. With a matrix for each radio channel, the network has those channels.
         power_dbm, noise_dbm : float or array_like, shape (N,) or (2 N,)
             The transmit power and the noise in dBm: one for all, one per link, or one per device.
         tx_xy, rx_xy : array_like, shape (N, 2), optional
@@ -320,7 +331,10 @@ class Network:
         >>> network.links.tolist()
         [[0, 2], [1, 3]]
         """
-        pairs = len(matrix := square_gain(gain))
+        if (matrix := square_gain(gain)).ndim == 3:
+            options |= {"power_dbm": power_dbm, "noise_dbm": noise_dbm, "tx_xy": tx_xy, "rx_xy": rx_xy}
+            return joined([cls.from_link_gains(own, **told) for own, told in each_channel(matrix, options)])
+        pairs = len(matrix)
         if (tx_xy is None) != (rx_xy is None):
             raise ValueError("tx_xy and rx_xy must be given together")
         xy = options.pop("xy", None) if tx_xy is None or rx_xy is None else both_ends(tx_xy, rx_xy)
@@ -394,6 +408,9 @@ class Network:
         positions, and holds no matrix unless this network does. Each cellular user moves to the station that is
         strongest with the shadowing. Fading can be added to a shadowed network, but neither can be added twice.
 
+        Each of several radio channels gets draws of its own. To have them share the shadowing, draw it before
+        `on_channels`, and the fading after.
+
         Outage and `MinAge` apply Rayleigh fading afresh in every slot, so they refuse a network with `fading`.
 
         Parameters
@@ -429,11 +446,130 @@ class Network:
         >>> faded.mean is network
         True
         """
-        told = (self.fading or Fading()).plus(shadowing_db, correlation_m, fading, rician_k_db, seed)
-        if told == Fading():
+        several = self.spectrum is not None
+        told = (self.fading or Fading()).plus(shadowing_db, correlation_m, fading, rician_k_db, seed, several)
+        return self if told == Fading() else with_draws(self.mean, told)
+
+    def on_channels(self, channels: int | Iterable[int | str], cellular_channel: ArrayLike | None = None) -> "Network":
+        """This network on several radio channels, with the same gains on each.
+
+        `MaxLinks` and `SumRate` then choose a channel for each link. A device has one radio, so it is in one link on
+        one channel, and links interfere only on the same channel. Each cellular user is on one channel, where it is
+        protected and, on the uplink, sends. On the downlink the base stations send on every channel.
+
+        A network that has several channels already keeps their gains, and takes the new labels and users' channels.
+
+        Parameters
+        ----------
+        channels : int or sequence of int or of str
+            The number of channels, at most 256, which then count from 0; or their labels, such as ``[11, 15, 20]``.
+        cellular_channel : label or array_like of shape (cellular users,), optional
+            The channel of each cellular user. By default each station deals its users to the channels in turn.
+
+        Returns
+        -------
+        Network
+
+        Raises
+        ------
+        ValueError
+            If labels repeat, a user's channel is not among them, or the network has another number of channels.
+
+        Examples
+        --------
+        >>> import d2dopt as d2d
+        >>> network = d2d.random_cell(40, seed=0, cellular_users=3).on_channels([11, 15])
+        >>> network, network.cellular_channel.tolist()
+        (Network(40 devices, free pairing, 3 cellular users, 2 channels), [11, 15, 11])
+        """
+        count = len(labels := checked_labels(channels))
+        if self.spectrum and count != len(self.radio_channels):
+            raise ValueError(
+                f"the network has {len(self.radio_channels)} radio channels already: on_channel gives one of them"
+            )
+        users = dealt(self.mean.cellular.serving, count)
+        if cellular_channel is not None:
+            users = positions("cellular_channel", cellular_channel, labels)
+            users = checks.one_each("cellular_channel", users, self.cellular.users, "cellular user")
+        freeze(users)
+        unfaded = self.unfaded and self.unfaded.on_channels(labels, np.array(labels)[users])
+        if count == 1:
+            return replace(self, radio_channels=labels, unfaded=unfaded)
+        spectrum = self.spectrum or Spectrum((self.paths,) * count, (self.cellular,) * count, users)
+        return _on(replace(self, radio_channels=labels, unfaded=unfaded), replace(spectrum, user_channel=users))
+
+    def on_channel(self, channel: int | str) -> "Network":
+        """One of the radio channels as a network of its own, with its gains and the cellular users that are on it.
+
+        Parameters
+        ----------
+        channel : int or str
+            One of `radio_channels`.
+
+        Returns
+        -------
+        Network
+
+        Raises
+        ------
+        ValueError
+            If the network has no such channel.
+
+        Examples
+        --------
+        >>> import d2dopt as d2d
+        >>> network = d2d.Network.from_link_gains([[[0.5]], [[0.25]]], power_dbm=0, noise_dbm=-100)
+        >>> network.on_channel(1).link_gains().tolist()
+        [[0.25]]
+        """
+        at = int(positions("channel", channel, self.radio_channels))
+        if self.spectrum is None:
             return self
-        paths, cellular = faded_parts(self.mean.paths, self.mean.cellular, told)
-        return replace(self, paths=paths, cellular=cellular, fading=told, unfaded=self.mean)
+        return replace(
+            self,
+            paths=self.spectrum.paths[at],
+            cellular=self.spectrum.cellular_on(at),
+            fading=self.fading and self.fading.on_channel(at),
+            unfaded=self.unfaded and self.unfaded.on_channel(channel),
+            radio_channels=self.radio_channels[at : at + 1],
+            spectrum=None,
+        )
+
+    @property
+    def cellular_channel(self) -> np.ndarray:
+        """The label of each cellular user's radio channel, shape (cellular users,)."""
+        at = self.spectrum.user_channel if self.spectrum else np.zeros(self.cellular.users, int)
+        return np.array(self.radio_channels)[at]
+
+    @property
+    def channel_numbers(self) -> np.ndarray:
+        """What stands for each radio channel in rows of numbers: its label, or if that is text its position."""
+        labels = self.radio_channels
+        return np.arange(len(labels)) if isinstance(labels[0], str) else np.array(labels)
+
+    def require_one_channel(self, user: str) -> None:
+        """Refuse this network if it has several radio channels, for code that knows only of one.
+
+        Parameters
+        ----------
+        user : str
+            The name of that code, for the message.
+
+        Raises
+        ------
+        ValueError
+            If there are several channels.
+
+        Examples
+        --------
+        >>> import d2dopt as d2d
+        >>> d2d.random_pairs(5, seed=0).require_one_channel("my method")
+        """
+        if self.spectrum is not None:
+            raise ValueError(
+                f"{user} works on one radio channel, and this network has {len(self.radio_channels)}: "
+                f"choose one, as in network.on_channel({self.radio_channels[0]!r})"
+            )
 
     @property
     def mean(self) -> "Network":
@@ -455,9 +591,10 @@ class Network:
 
         Returns
         -------
-        ndarray, shape (N, N)
-            The linear gains as ``[receiving link, sending link]``. The diagonal holds the wanted gains, with
-            `direct_gain`. Where one link's receiver is another's sender, the entry is 0.
+        ndarray, shape (N, N) or (channels, N, N)
+            The linear gains as ``[receiving link, sending link]``, for each radio channel if there are several. The
+            diagonal holds the wanted gains, with `direct_gain`. Where one link's receiver is another's sender, the
+            entry is 0.
 
         Raises
         ------
@@ -470,6 +607,8 @@ class Network:
         >>> d2d.random_pairs(50, seed=0).link_gains().shape
         (50, 50)
         """
+        if self.spectrum:
+            return np.stack([self.on_channel(channel).link_gains(links) for channel in self.radio_channels])
         rows = self.links if links is None else checks.device_pairs("links", links, self.devices)
         if rows is None:
             raise ValueError(
@@ -497,6 +636,7 @@ class Network:
     @property
     def background_w(self) -> np.ndarray:
         """What each device hears with every link off, in watts, shape (devices,): noise and the cellular senders."""
+        self.require_one_channel("background_w")
         heard_w = self.cellular.at_devices_w
         return self.noise_w + (heard_w[:, 0] if heard_w.shape[1] == 1 else heard_w.sum(axis=1))
 
@@ -520,6 +660,7 @@ class Network:
         >>> network.signal_w(network.links).tolist()
         [0.5, 1.0]
         """
+        self.require_one_channel("signal_w")
         return self.paths.along(links) * self.power_w[links[:, 0]] * self.direct_gain
 
     def received_w(self, receivers: np.ndarray, senders: np.ndarray) -> np.ndarray:
@@ -542,6 +683,7 @@ class Network:
         >>> network.received_w(network.links[:, 1], network.links[:, 0]).tolist()
         [[0.5, 0.125], [0.25, 1.0]]
         """
+        self.require_one_channel("received_w")
         power = self.paths.between(receivers, senders)
         power *= self.power_w[senders]
         return power
@@ -623,4 +765,30 @@ class Network:
 
     def __repr__(self) -> str:
         pairing = "free pairing" if self.links is None else f"{len(self.links)} links"
-        return f"Network({self.devices} devices, {pairing}, {self.cellular.users} cellular users)"
+        channels = f", {len(self.radio_channels)} channels" if self.spectrum else ""
+        return f"Network({self.devices} devices, {pairing}, {self.cellular.users} cellular users{channels})"
+
+
+def joined(networks: Sequence[Network]) -> Network:
+    """One network whose channels have the gains of these, which are alike in all else."""
+    if len(networks) == 1:
+        return networks[0]
+    paths, cells = zip(*((one.paths, one.cellular) for one in networks), strict=True)
+    first = replace(networks[0], radio_channels=tuple(range(len(networks))))
+    return _on(first, Spectrum(paths, cells, dealt(first.cellular.serving, len(networks))))
+
+
+def with_draws(mean: Network, told: Fading) -> Network:
+    """The network `mean` with the shadowing and the fading that are `told`."""
+    if (spectrum := mean.spectrum) is None:
+        paths, cellular = faded_parts(mean.paths, mean.cellular, told)
+        return replace(mean, paths=paths, cellular=cellular, fading=told, unfaded=mean)
+    count = len(spectrum.paths)
+    distinct = 1 if spectrum.equal and told.on_channel(1) == told.on_channel(0) else count
+    parts = list(map(faded_parts, spectrum.paths, spectrum.cells, map(told.on_channel, range(distinct))))
+    each, cells = zip(*parts * (count // distinct), strict=True)
+    return _on(replace(mean, fading=told, unfaded=mean), Spectrum(each, cells, spectrum.user_channel))
+
+
+def _on(network: Network, spectrum: Spectrum) -> Network:
+    return replace(network, paths=spectrum.paths[0], cellular=spectrum.cellular(), spectrum=spectrum)

@@ -36,6 +36,7 @@ def random_cell(
     base_power_dbm: ArrayLike | None = 30.0,
     cellular_power_dbm: ArrayLike | None = None,
     noise_dbm: ArrayLike = -100.0,
+    radio_channels: int | None = None,
     shadowing_db: float | None = None,
     correlation_m: float | None = None,
     fading: str | None = None,
@@ -81,6 +82,8 @@ def random_cell(
         The users' power on the uplink, in dBm. By default it is `power_dbm`.
     noise_dbm : float, default -100
         The noise at every receiver, in dBm.
+    radio_channels : int, optional
+        The number of radio channels, as in `Network.on_channels`. Each has its own shadowing and fading.
     shadowing_db, correlation_m, fading, rician_k_db : optional
         Shadowing and fast fading, as in `Network.faded`. They are drawn from `seed`, and move no position.
 
@@ -139,7 +142,7 @@ def random_cell(
         cellular_power_dbm=cellular_power_dbm,
         uplink=uplink,
     )
-    return _faded(network, rng, shadowing_db, correlation_m, fading, rician_k_db)
+    return _faded(network, rng, radio_channels, shadowing_db, correlation_m, fading, rician_k_db)
 
 
 # For the table of scenarios, in which each has a default for its size.
@@ -157,6 +160,7 @@ def random_pairs(
     power_dbm: ArrayLike = 40.0,
     noise_dbm: ArrayLike = _PAIR_NOISE_DBM,
     direct_gain_db: float = 2.5,
+    radio_channels: int | None = None,
     shadowing_db: float | None = None,
     correlation_m: float | None = None,
     fading: str | None = None,
@@ -184,6 +188,8 @@ def random_pairs(
         The noise at each receiver, in dBm. The default is -169 dBm/Hz over 5 MHz.
     direct_gain_db : float, default 2.5
         An antenna gain in dB, which is added to wanted signals only.
+    radio_channels : int, optional
+        The number of radio channels, as in `Network.on_channels`. Each has its own shadowing and fading.
     shadowing_db, correlation_m, fading, rician_k_db : optional
         Shadowing and fast fading, as in `Network.faded`. They are drawn from `seed`, and move no position.
 
@@ -210,10 +216,12 @@ def random_pairs(
     network = Network.from_pairs(
         tx, rx, channel=channel, power_dbm=power_dbm, noise_dbm=noise_dbm, direct_gain_db=direct_gain_db
     )
-    return _faded(network, rng, shadowing_db, correlation_m, fading, rician_k_db)
+    return _faded(network, rng, radio_channels, shadowing_db, correlation_m, fading, rician_k_db)
 
 
-def random_rayleigh(links: int = 10, seed: Seed = None, *, snr_db: float = 0.0) -> Network:
+def random_rayleigh(
+    links: int = 10, seed: Seed = None, *, snr_db: float = 0.0, radio_channels: int | None = None
+) -> Network:
     """Given links without positions, whose wanted and interfering gains are all exponential with mean 1.
 
     This is the Rayleigh interference channel of the papers on power control. Each sender has 1 W.
@@ -226,6 +234,8 @@ def random_rayleigh(links: int = 10, seed: Seed = None, *, snr_db: float = 0.0) 
         The source of the gains. Without one, each call gives another network.
     snr_db : float, default 0
         The full transmit power over the noise, in dB. Sun and others use 0, and Matthiesen and others 20.
+    radio_channels : int, optional
+        The number of radio channels, as in `Network.on_channels`. Each has gains of its own.
 
     Returns
     -------
@@ -246,11 +256,13 @@ def random_rayleigh(links: int = 10, seed: Seed = None, *, snr_db: float = 0.0) 
     size = (checks.whole("links", links, at_most=MAX_MATRIX_LINKS),) * 2
     noise_dbm = 30 - checks.number("snr_db", snr_db, at_least=-200, at_most=200)
     mean = Network.from_link_gains(np.broadcast_to(1.0, size), power_dbm=30, noise_dbm=noise_dbm)
-    return mean.faded(fading="rayleigh", seed=_generator(seed))
+    return _faded(mean, _generator(seed), radio_channels, None, None, "rayleigh", None)
 
 
-def _faded(network: Network, rng: np.random.Generator, *told: Any) -> Network:
+def _faded(network: Network, rng: np.random.Generator, radio_channels: int | None, *told: Any) -> Network:
     """A plain network draws no seed, so a generator that is passed on continues as it would without these options."""
+    if radio_channels is not None:
+        network = network.on_channels(radio_channels)
     if told == (None,) * 4:
         return network
     shadowing_db, correlation_m, fading, rician_k_db = told

@@ -1,8 +1,10 @@
 """Why a link is off in a schedule."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from enum import StrEnum
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +12,8 @@ import numpy as np
 from d2dopt import checks
 from d2dopt.formulations.links import named
 from d2dopt.formulations.max_links.problem import MaxLinks, Terms
-from d2dopt.formulations.schedule import Schedule
+from d2dopt.formulations.schedule import Schedule, with_channels
+from d2dopt.radio.spread import devices_of
 from d2dopt.solvers.result import Result
 
 _BLOCK = 256
@@ -63,7 +66,8 @@ def explain(
         One for each link. It prints as a sentence, and has these fields: ``link``; ``cause``, the first that applies of
         ``on``, ``too_weak``, ``shares_device``, ``blocked``, ``hurts_cellular_user`` and ``fits``; ``blockers``, the
         active (sender, receiver) rows without which it could be on; ``cellular_user``, the number of a user that it
-        would hurt, or ``None``; and ``text``.
+        would hurt, or ``None``; and ``text``. On several radio channels the sentence covers them all, and the other
+        fields are for the channel on which the fewest links are in the way.
 
     Raises
     ------
@@ -85,10 +89,33 @@ def explain(
         raise TypeError(f"schedule must be a Schedule or a result of MaxLinks, got {got}")
     if problem.power_control:
         raise ValueError("explain is for links at full power, and cannot be used with power_control")
+    explain_rows = (
+        partial(_on_channels, problem, solution) if problem.network.spectrum else _Active(problem, solution).explain
+    )
     if links is not None:
-        return list(_Active(problem, solution).explain(_rows(problem, links)))
+        return list(explain_rows(_rows(problem, links)))
     every = problem.candidates if problem.network.links is None else problem.network.links
-    return [why for why in _Active(problem, solution).explain(every) if why.cause != Cause.ON]
+    return [why for why in explain_rows(every) if why.cause != Cause.ON]
+
+
+def _on_channels(problem: MaxLinks, schedule: Schedule, links: np.ndarray) -> Iterator[Explanation]:
+    """The sentence covers every channel, and the other fields are those of the one with the fewest obstacles."""
+    network, active = problem.network, with_channels(problem, schedule, "schedule")
+    assert active is not None
+    on_radios = _Active(problem.spread, active)
+    each = [on_radios.explain(links + channel * network.devices) for channel in range(len(network.radio_channels))]
+    for (sender, receiver), *whys in zip(links.tolist(), *each, strict=True):
+        name, channels_of = network.link_name((sender, receiver)), defaultdict(list)
+        for label, why in zip(network.radio_channels, whys, strict=True):
+            channels_of[why.text.removeprefix(f"{name} on channel {label} ")].append(str(label))
+        best = min(whys, key=lambda why: (why.cause not in (Cause.ON, Cause.FITS), len(why.blockers) or math.inf))
+        text = ". ".join(
+            f"On channel{'s' * (len(on) > 1)} {', '.join(on)} it {says}" for says, on in channels_of.items()
+        )
+        text = f"{name}: o{text[1:]}"
+        if best.cause == Cause.ON:
+            text = f"{name} is on, on channel {channels_of['is on'][0]}"
+        yield best._replace(link=(sender, receiver), blockers=best.blockers % network.devices, text=text)
 
 
 def _rows(problem: MaxLinks, links: Iterable[Sequence[Any]]) -> np.ndarray:
@@ -106,7 +133,8 @@ class _Active:
     def __init__(self, problem: MaxLinks, schedule: Schedule) -> None:
         self.problem = problem
         self.terms = problem.terms_of(schedule.links)
-        self.user_of = {device: at for at, link in enumerate(schedule.links.tolist()) for device in link}
+        self.devices = partial(devices_of, problem.network)
+        self.user_of = {device: at for at, link in enumerate(self.devices(schedule.links).tolist()) for device in link}
         self.share = problem.shares(self.terms, self.terms)
         self.load = self.share.sum(axis=1)
         self.cellular_share = problem.cellular_share[:, schedule.links[:, 0]]
@@ -133,15 +161,16 @@ class _Active:
 
     def _beside(self, sender: int, receiver: int, taken: np.ndarray, given: np.ndarray) -> list["_Obstacle"]:
         """Switch active links off, for one cause after another, until this one fits."""
-        sharing = sorted({self.user_of[device] for device in (sender, receiver) if device in self.user_of})
+        ends = self.devices(np.array([sender, receiver])).tolist()
+        sharing = sorted({self.user_of[device] for device in ends if device in self.user_of})
         if sharing and self.terms.links[sharing[0]].tolist() == [sender, receiver]:
             return [_Obstacle(Cause.ON, "is on")]
-        found, on = [], np.ones(len(taken), bool)
+        found, on, network = [], np.ones(len(taken), bool), self.problem.network
 
         def note(cause: Cause, text: str, blockers: list[int], user: int | None = None) -> None:
             if blockers:
                 on[blockers] = False
-                listed = named(self.problem.network, self.terms.links[blockers])
+                listed = named(getattr(network, "whole", network), self.devices(self.terms.links[blockers]))
                 found.append(_Obstacle(cause, f"{text} {listed}", tuple(blockers), user))
 
         note(Cause.SHARES_DEVICE, "shares a device with", sharing)

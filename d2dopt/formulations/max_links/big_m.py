@@ -15,6 +15,7 @@ import numpy as np
 from d2dopt.formulations.max_links.conflicts import conflicts, covering_cliques
 from d2dopt.formulations.max_links.power import coupled
 from d2dopt.formulations.max_links.problem import CONFLICT, MaxLinks, Terms
+from d2dopt.radio.spread import numbered
 
 MAX_MODEL_ENTRIES = 10_000_000
 
@@ -24,7 +25,23 @@ Model = Any  # Pyomo builds a model's attributes at run time.
 def whole_model(problem: MaxLinks, strengthen: bool) -> Model:
     if not problem.cellular_users_work.all() or (problem.locate(problem.required_links) < 0).any():
         raise ValueError("the problem is infeasible before any link is chosen; solve(problem).infeasibility says why")
-    return build_model(problem, problem.terms, strengthen)
+    model = build_model(problem.spread, problem.spread.terms, strengthen)
+    if problem.network.spectrum:
+        import pyomo.environ as pyo
+
+        required = list(map(tuple, problem.required_links.tolist()))
+        model.required = pyo.Constraint(required, rule=lambda _, *link: sum(model.x[*link, :]) == 1)
+    return model
+
+
+def keys(problem: MaxLinks, links: np.ndarray) -> list[tuple[int, ...]]:
+    """The indices of these links in ``model.x``: (sender, receiver), or on several channels those and the channel."""
+    return list(map(tuple, numbered(problem.network, links).tolist()))
+
+
+def sender_key(link: tuple[int, ...]) -> Any:
+    """The index in ``model.y`` of the sender of a link of ``model.x``."""
+    return link[::2] if len(link) > 2 else link[0]
 
 
 def model_entries(problem: MaxLinks, terms: Terms) -> int:
@@ -45,21 +62,22 @@ def build_model(
     import pyomo.environ as pyo
 
     model_entries(problem, terms)
-    links = [(sender, receiver) for sender, receiver in terms.links.tolist()]
-    senders = np.array(list(dict.fromkeys(sender for sender, _ in links)), dtype=np.int64)
+    links = keys(problem, terms.links)
+    sending = dict(zip(map(sender_key, links), terms.links[:, 0].tolist(), strict=True))
+    senders = np.array(list(sending.values()), dtype=np.int64)
     model = pyo.ConcreteModel("MaxLinks")
-    model.x, model.y = pyo.Var(links, domain=pyo.Binary), pyo.Var(senders.tolist(), domain=pyo.Binary)
+    model.x, model.y = pyo.Var(links, domain=pyo.Binary), pyo.Var(list(sending), domain=pyo.Binary)
     x, y = (np.fromiter(variables.values(), dtype=object, count=len(variables)) for variables in (model.x, model.y))
     model.objective = pyo.Objective(expr=linear(terms.weight, x), sense=pyo.maximize)
-    for sender, receiver in problem.required_links.tolist():
-        model.x[sender, receiver].setlb(1)
+    for link in keys(problem, problem.required_links):
+        model.x[link].setlb(1)
 
     sent, touching = defaultdict(list), defaultdict(list)
-    for (sender, receiver), variable in zip(links, x, strict=True):
-        sent[sender].append(variable)
-        touching[sender].append(variable)
-        touching[receiver].append(variable)
-    model.sends = pyo.Constraint(list(sent), rule=lambda _, device: sum(sent[device]) == model.y[device])
+    for link, variable in zip(links, x, strict=True):
+        sent[sender_key(link)].append(variable)
+        touching[link[0]].append(variable)
+        touching[link[1]].append(variable)
+    model.sends = pyo.Constraint(list(sent), rule={key: sum(its) == model.y[key] for key, its in sent.items()})
     model.one_link = pyo.Constraint(list(touching), rule=lambda _, device: sum(touching[device]) <= 1)
     model.cuts = pyo.ConstraintList()
     if problem.power_control:  # A sender's power depends on its link, so the rows are over links.
@@ -83,10 +101,10 @@ def build_model(
             model.cliques.add(linear(np.ones(len(clique)), x[clique]) <= 1)
     big_m = share.sum(axis=1) - 1
     model.sinr = pyo.Constraint(links)
-    for link in np.flatnonzero(big_m > 0).tolist():
+    for row in np.flatnonzero(big_m > 0).tolist():
         each_row()
-        heard = np.flatnonzero(share[link])
-        model.sinr[links[link]] = linear([*share[link, heard], big_m[link]], [*y[heard], x[link]]) <= 1 + big_m[link]
+        heard = np.flatnonzero(share[row])
+        model.sinr[links[row]] = linear([*share[row, heard], big_m[row]], [*y[heard], x[row]]) <= 1 + big_m[row]
     return model
 
 

@@ -9,6 +9,7 @@ from d2dopt import checks
 from d2dopt.compiled import kernel
 from d2dopt.formulations.max_links.power import coupled
 from d2dopt.formulations.max_links.problem import MaxLinks, Terms
+from d2dopt.radio.spread import numbered
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -17,7 +18,7 @@ MAX_GRAPH_LINKS = 12_000
 MAX_GRAPH_EDGES = 10_000_000
 
 
-def conflict_graph(problem: MaxLinks) -> "nx.Graph[tuple[int, int]]":
+def conflict_graph(problem: MaxLinks) -> "nx.Graph[tuple[int, ...]]":
     """Find the pairs of links that can never be on together.
 
     Two links conflict if they share a device, if either one alone breaks the other, or if the two together break a
@@ -33,6 +34,7 @@ def conflict_graph(problem: MaxLinks) -> "nx.Graph[tuple[int, int]]":
     -------
     networkx.Graph
         A node ``(sender, receiver)`` with a ``weight`` for each candidate, and an edge for each pair in conflict.
+        On several radio channels, there is a node ``(sender, receiver, channel)`` for each channel on which it works.
 
     Raises
     ------
@@ -48,11 +50,11 @@ def conflict_graph(problem: MaxLinks) -> "nx.Graph[tuple[int, int]]":
     """
     import networkx as nx
 
-    checks.instance("problem", problem, MaxLinks)
+    problem = checks.instance("problem", problem, MaxLinks).spread
     first, second = np.nonzero(np.triu(conflicts(problem, problem.terms)))
     checks.whole("the number of conflicts in a networkx graph", len(first), at_most=MAX_GRAPH_EDGES)
-    nodes = [(sender, receiver) for sender, receiver in problem.candidates.tolist()]
-    graph: nx.Graph[tuple[int, int]] = nx.Graph()
+    nodes = list(map(tuple, numbered(problem.network, problem.candidates).tolist()))
+    graph: nx.Graph[tuple[int, ...]] = nx.Graph()
     graph.add_nodes_from((node, {"weight": w}) for node, w in zip(nodes, problem.terms.weight.tolist(), strict=True))
     graph.add_edges_from((nodes[i], nodes[j]) for i, j in zip(first.tolist(), second.tolist(), strict=True))
     return graph

@@ -9,7 +9,8 @@ from d2dopt import checks
 from d2dopt.formulations.links import distinct_links, named
 from d2dopt.formulations.max_links.power import balanced_powers, coupled
 from d2dopt.formulations.max_links.problem import MaxLinks
-from d2dopt.formulations.schedule import Schedule
+from d2dopt.formulations.schedule import Schedule, from_radios, with_channels
+from d2dopt.radio.spread import numbered, unnumbered
 
 if TYPE_CHECKING:
     import cvxpy as cp
@@ -25,7 +26,7 @@ class PowerModel(NamedTuple):
     problem : MaxLinks
         The problem whose constraints they are.
     links : array of shape (n, 2)
-        The (sender, receiver) rows, in the order given.
+        The (sender, receiver) rows, in the order given, with a column of channels if there are several.
     power_share : cvxpy.Expression of shape (n,)
         Each sender's power, as a share of its full power.
     power_w : cvxpy.Expression of shape (n,)
@@ -64,14 +65,16 @@ class PowerModel(NamedTuple):
         """
         if self.power_share.value is None:
             raise ValueError("the model holds no powers: it is infeasible, or has not been solved")
-        system = coupled(self.problem, self.problem.terms_of(self.links))
+        spread = self.problem.spread
+        system = coupled(spread, spread.terms_of(rows := unnumbered(spread.network, self.links, "links")))
         found, best = np.clip(self.power_share.value, 0.0, 1.0), balanced_powers(system, self.problem.cellular_headroom)
         over, under = (
             np.append(system.coupling @ powers + system.floor - powers, system.cellular @ powers - 1)
             for powers in (found, best)
         )
         step = (over[over > 0] / np.maximum(over - under, over)[over > 0]).max(initial=0.0)
-        return Schedule(self.problem, self.links, found + min(step, _LONGEST_STEP) * (best - found))
+        schedule = Schedule(spread, rows, found + min(step, _LONGEST_STEP) * (best - found))
+        return schedule if spread is self.problem else from_radios(self.problem, schedule)
 
 
 def power_model(problem: MaxLinks, links: ArrayLike | Schedule) -> PowerModel:
@@ -91,7 +94,7 @@ def power_model(problem: MaxLinks, links: ArrayLike | Schedule) -> PowerModel:
     problem : MaxLinks
         A problem with ``power_control=True``.
     links : array of shape (n, 2), or Schedule
-        The (sender, receiver) rows that are on.
+        The (sender, receiver) rows that are on. On several radio channels, they are (sender, receiver, channel).
 
     Returns
     -------
@@ -117,6 +120,11 @@ def power_model(problem: MaxLinks, links: ArrayLike | Schedule) -> PowerModel:
 
     if not checks.instance("problem", problem, MaxLinks).power_control:
         raise ValueError("power_model needs a problem with power_control=True")
+    whole = problem
+    if problem.network.spectrum:
+        if (given := with_channels(problem, links, "links")) is None:
+            raise ValueError("links must give each link's channel, as rows of (sender, receiver, channel)")
+        problem, links = problem.spread, given
     network = problem.network
     rows = checks.device_pairs("links", links.links if isinstance(links, Schedule) else links, network.devices)
     if not len(rows) or len(distinct_links(rows)) < len(rows):
@@ -132,4 +140,6 @@ def power_model(problem: MaxLinks, links: ArrayLike | Schedule) -> PowerModel:
     share = cp.multiply(unit, multiple)
     constraints = [multiple >= (system.coupling * unit / unit[:, None]) @ multiple + system.floor / unit, share <= 1]
     constraints += [system.cellular @ share <= 1] if len(system.cellular) else []
-    return PowerModel(problem, rows, share, cp.multiply(network.power_w[rows[:, 0]], share), constraints)
+    return PowerModel(
+        whole, numbered(network, rows), share, cp.multiply(network.power_w[rows[:, 0]], share), constraints
+    )

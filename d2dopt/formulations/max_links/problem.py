@@ -54,6 +54,9 @@ class MaxLinks:
     The other senders are those of the active links and those of the cellular links, which are always on. Each cellular
     link must likewise keep its own threshold. With `power_control`, each ``P`` is a cap, and the powers are chosen too.
 
+    On a network with several radio channels, each active link also gets a channel, and hears only the senders on it.
+    A required link may take any channel.
+
     Parameters
     ----------
     network : Network
@@ -116,7 +119,11 @@ class MaxLinks:
 
     def __post_init__(self) -> None:
         network = checks.instance("network", self.network, Network)
-        checks.whole("the number of devices in MaxLinks", network.devices, at_most=MAX_DEVICES)
+        radios, counted = (
+            network.devices * len(network.radio_channels),
+            " times radio channels" * bool(network.spectrum),
+        )
+        checks.whole(f"the number of devices{counted} in MaxLinks", radios, at_most=MAX_DEVICES)
         checks.number("margin_db", self.margin_db, at_least=0, at_most=300)
         if self.max_outage is not None and not 0 < checks.number("max_outage", self.max_outage) < 1:
             raise ValueError(f"max_outage must be a probability above 0 and below 1, got {self.max_outage}")
@@ -129,7 +136,7 @@ class MaxLinks:
             raise TypeError(f"power_control must be True or False, got {self.power_control!r}")
         if self.power_control:
             most = MAX_DEVICES_WITH_POWER_CONTROL
-            checks.whole("the number of devices in MaxLinks with power_control", network.devices, at_most=most)
+            checks.whole(f"the number of devices{counted} in MaxLinks with power_control", radios, at_most=most)
             if self.max_outage is not None:
                 raise ValueError("max_outage cannot be combined with power_control: allow for fading with margin_db")
         weight = np.array(1.0) if self.weights is None else checks.non_negative("weights", self.weights)
@@ -153,9 +160,24 @@ class MaxLinks:
         They keep the order of the given links, and under free pairing are sorted. A method's scores follow this order.
         With power control they include links whose senders must turn down to spare a cellular user.
         """
-        links = self.terms.links.view()
+        if self.network.spectrum is None:
+            links = self.terms.links.view()
+        else:  # Those that work on some channel.
+            links = distinct_links(self.spread.terms.links % self.network.devices)
+            links = links if (given := self.network.links) is None else given[np.sort(self._given_index.find(links))]
         links.flags.writeable = False
         return links
+
+    @property
+    def spread(self) -> "MaxLinks":
+        """This problem on one channel that has a radio for each device on each of its channels, or itself on one."""
+        return self if self.network.spectrum is None else self._spread
+
+    @cached_property
+    def _spread(self) -> "MaxLinks":
+        from d2dopt.formulations.max_links.spread import SpreadMaxLinks
+
+        return SpreadMaxLinks.of(self)
 
     @cached_property
     @interrupts.guarded()
@@ -167,7 +189,7 @@ class MaxLinks:
     @property
     def listed(self) -> bool:
         """Whether the candidates have been listed, which takes seconds where there are millions."""
-        return "terms" in vars(self)
+        return "terms" in vars(self.spread)
 
     @property
     def reported(self) -> tuple[str, ...]:
@@ -340,7 +362,7 @@ class MaxLinks:
 
     @cached_property
     def _candidate_index(self) -> LinkIndex:
-        return LinkIndex(self.terms.links)
+        return LinkIndex(self.candidates)
 
     @cached_property
     def _given_index(self) -> LinkIndex:

@@ -85,6 +85,7 @@ class MinAge:
 
     def __post_init__(self) -> None:
         network, links = self.network, _given_links(self.network)
+        network.require_one_channel("MinAge")
         self._set_rates(self.arrival_rate, self.age_weight)
         threshold = checks.one_each("sinr_db", checks.from_decibels("sinr_db", self.sinr_db), len(links), "link")
         sensitivity = threshold / np.maximum(network.signal_w(links), 1e-100)

@@ -63,6 +63,7 @@ class MinFrame:
     def __post_init__(self) -> None:
         if (given := checks.instance("links", self.links, MaxLinks).network.links) is None:
             raise ValueError("a frame needs given links: build the network from pairs, or pass links=")
+        self.network.require_one_channel("MinFrame")
         if self.links.power_control:
             raise ValueError("a frame is sent at full power: it cannot be combined with power_control")
         demand = checks.non_negative("demand", 1 if self.demand is None else self.demand)

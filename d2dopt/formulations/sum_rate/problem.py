@@ -70,6 +70,7 @@ class SumRate:
     def __post_init__(self) -> None:
         network = checks.instance("network", self.network, Network)
         checks.whole("the number of devices in SumRate", network.devices, at_most=MAX_DEVICES)
+        network.require_one_channel("SumRate")
         if (links := network.links) is None:
             raise ValueError("SumRate needs given links: build the network from pairs, or pass links=")
         if not (background_w := network.background_w[links[:, 1]]).all():
@@ -84,6 +85,11 @@ class SumRate:
             background_w=background_w,
             protection=MaxLinks(network, cellular_sinr_db=self.cellular_sinr_db),
         )
+
+    @property
+    def spread(self) -> "SumRate":
+        """This problem itself."""
+        return self
 
     @cached_property
     def snr(self) -> np.ndarray:

@@ -4,6 +4,7 @@ import numpy as np
 
 from d2dopt.compiled import kernel
 from d2dopt.formulations.max_links.problem import MaxLinks
+from d2dopt.radio.spread import devices_of
 from d2dopt.solvers.max_links.power.accept import accept_with_powers
 from d2dopt.solvers.options import Budget
 
@@ -78,7 +79,7 @@ class _Sieve:
 
     def switch_on(self, links: np.ndarray) -> int:
         """Returns how many gains that took."""
-        self.busy[links] = True
+        self.busy[devices_of(self.problem.network, links)] = True
         for first in range(0, len(self.listeners) if len(links) else 0, 4 * _BLOCK):
             listeners = self.listeners[first : first + 4 * _BLOCK]
             self.interference_w[listeners] += self.problem.network.received_w(listeners, links[:, 0]).sum(axis=1)
@@ -87,11 +88,11 @@ class _Sieve:
     def next_block(self, order: np.ndarray, cellular_load: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The first candidates that may still fit, and the rest of the order."""
         problem, ahead = self.problem, self.problem.terms.take(order[: self.window])
-        senders, receivers = ahead.links.T
+        (senders, receivers), (sending, receiving) = ahead.links.T, devices_of(problem.network, ahead.links).T
         # The strain of a sum is at most the sum of the strains, so this never discards a link that fits.
         bearable = problem.strain(ahead.sensitivity * self.interference_w[receivers]) <= ahead.headroom * (1 + 1e-9)
         harmless = (problem.cellular_share[:, senders] + cellular_load[:, None] <= 1).all(axis=0)
-        hopeful = np.flatnonzero(bearable & harmless & ~self.busy[senders] & ~self.busy[receivers])[:_BLOCK]
+        hopeful = np.flatnonzero(bearable & harmless & ~self.busy[sending] & ~self.busy[receiving])[:_BLOCK]
         seen = hopeful[-1] + 1 if len(hopeful) == _BLOCK else self.window
         self.window = min(2 * seen, 256 * _BLOCK)
         return order[hopeful], order[seen:]

@@ -5,6 +5,7 @@ import math
 from d2dopt.formulations.max_links.problem import MaxLinks
 from d2dopt.solvers.max_links.attempt import Attempt
 from d2dopt.solvers.max_links.bounds import device_bound, regional_bound
+from d2dopt.solvers.max_links.channels import choosing_channels
 from d2dopt.solvers.max_links.exact.tree import MAX_TREE_LINKS
 from d2dopt.solvers.max_links.incumbent import Incumbent, common_step, rounded_down
 from d2dopt.solvers.max_links.portfolio import anneal, prove
@@ -16,6 +17,7 @@ _SWEEPS_WITHOUT_LIMIT = 20_000
 _SOON_PROVED = 128  # Devices.
 
 
+@choosing_channels
 def auto(problem: MaxLinks, options: Options) -> Proposal:
     attempt = Attempt(problem, from_full_power(problem, options) if problem.network.devices > _SOON_PROVED else options)
     (incumbent, complete), problem, budget = attempt.first_incumbent(), attempt.problem, attempt.budget

@@ -9,6 +9,7 @@ import math
 import numpy as np
 
 from d2dopt.formulations.max_links.problem import MaxLinks
+from d2dopt.radio.spread import devices_of
 from d2dopt.solvers.max_links.dominance import undominated
 from d2dopt.solvers.max_links.incumbent import Incumbent
 from d2dopt.solvers.max_links.portfolio import prove
@@ -22,9 +23,9 @@ _MOST_LINKS = 1_500
 def device_bound(problem: MaxLinks) -> float:
     """Each link takes two devices, and each device earns at most half of its heaviest link."""
     if problem.narrowed:  # The other links are unknown, and may be the heaviest.
-        return problem.network.devices // 2 * float(problem.link_weights.max())
+        return getattr(problem.network, "whole", problem.network).devices // 2 * float(problem.link_weights.max())
     top_weight = np.zeros(problem.network.devices)
-    for ends in problem.terms.links.T:
+    for ends in devices_of(problem.network, problem.terms.links).T:
         np.maximum.at(top_weight, ends, problem.terms.weight)
     return float(top_weight.sum()) / 2
 

@@ -22,18 +22,24 @@ def decode_terms(problem: MaxLinks, answer: Any, source: str) -> tuple[Terms, tu
     """A feasible schedule and its repairs, from (sender, receiver) rows, a mask or scores. `source` names it."""
     if problem.power_control:
         answer = split_powers(answer, source)[0]
+    if (found := read(problem, answer, source)).ndim == 2:
+        return _prune(problem, found)
+    return problem.terms.take(accept_after_required(problem, found)), ()
+
+
+def read(problem: MaxLinks, answer: Any, source: str) -> np.ndarray:
+    """The (sender, receiver) rows of rows or of a mask; or for scores, the candidates' positions from the best down."""
     answer = answer.links if isinstance(answer, Schedule) else answer
     values = checks.floats(source, answer)
     if not values.size or (values.ndim == 2 and values.shape[1] == 2 and not _is_boolean(answer)):
-        return _prune(problem, checks.device_pairs(source, values, problem.network.devices))
+        return checks.device_pairs(source, values, problem.network.devices)
     links = _one_each(problem, values, source)
     values = checks.require("scores", values.ravel(), ~np.isnan(values.ravel()), "numbers")
     if checks.as_array(answer).dtype.kind in "biu" and ((values == 0) | (values == 1)).all():
-        return _prune(problem, links[values == 1])
-    if len(links) > len(problem.terms.links):
+        return links[values == 1]
+    if len(links) > len(problem.candidates):
         values = values[problem.locate(links) >= 0]
-    order = np.argsort(-values, kind="stable")[: np.count_nonzero(values > -np.inf)]
-    return problem.terms.take(accept_after_required(problem, order)), ()
+    return np.argsort(-values, kind="stable")[: np.count_nonzero(values > -np.inf)]
 
 
 def _is_boolean(answer: Any) -> bool:
@@ -42,7 +48,7 @@ def _is_boolean(answer: Any) -> bool:
 
 def _one_each(problem: MaxLinks, values: np.ndarray, source: str) -> np.ndarray:
     """The links that `values` speak of: the candidates, or all the given links."""
-    candidates, given = problem.terms.links, problem.network.links
+    candidates, given = problem.candidates, problem.network.links
     for links in (candidates, given):
         if links is not None and values.shape in ((len(links),), (len(links), 1), (1, len(links))):
             return links

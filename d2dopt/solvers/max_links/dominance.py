@@ -4,6 +4,7 @@ import numpy as np
 
 from d2dopt.compiled import inner_kernel, kernel
 from d2dopt.formulations.max_links.problem import MaxLinks
+from d2dopt.radio.spread import SpreadNetwork
 
 _STAND_INS_TRIED = 6
 
@@ -15,7 +16,8 @@ def undominated(problem: MaxLinks, positions: np.ndarray, weight: np.ndarray) ->
     """
     terms = problem.terms.take(positions)
     senders = np.bincount(terms.links[:, 0]).nonzero()[0]
-    if len(senders) == len(positions):
+    # On several channels, a link that is not heard here may hold the stand-in's receiver.
+    if len(senders) == len(positions) or isinstance(problem.network, SpreadNetwork):
         return np.ones(len(positions), dtype=bool)
     share = problem.sender_shares(terms, senders)
     sturdiest_first = np.lexsort((-terms.bearable_w, terms.links[:, 0]))

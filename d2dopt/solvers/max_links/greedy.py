@@ -7,12 +7,14 @@ import numpy as np
 from d2dopt.formulations.max_links.problem import MaxLinks
 from d2dopt.solvers.max_links.accept import accept_after_required
 from d2dopt.solvers.max_links.attempt import affordable
+from d2dopt.solvers.max_links.channels import choosing_channels
 from d2dopt.solvers.max_links.infeasibility import find_infeasibility
 from d2dopt.solvers.max_links.ties import tie_breaks
 from d2dopt.solvers.options import Options
 from d2dopt.solvers.result import Proposal
 
 
+@choosing_channels
 def greedy(problem: MaxLinks, options: Options) -> Proposal:
     """Accept links while they fit: the heaviest first, and among equals the one that bears the most interference.
 

@@ -16,6 +16,10 @@ def find_infeasibility(problem: MaxLinks) -> Infeasibility | None:
         return Infeasibility(f"cellular user {user} misses its threshold with every link off", required[:0])
     if not len(required):
         return None
+    if problem.network.spectrum:
+        from d2dopt.solvers.max_links.channels.answers import required_infeasibility
+
+        return required_infeasibility(problem)
     problem = problem.covering(required)
     positions = problem.locate(required)
     if (failing := required[positions < 0]).size:

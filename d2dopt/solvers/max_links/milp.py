@@ -8,12 +8,14 @@ from typing import NamedTuple
 import numpy as np
 
 from d2dopt import checks
-from d2dopt.formulations.max_links.big_m import Model, build_model, linear, model_entries
+from d2dopt.formulations.max_links.big_m import Model, build_model, keys, linear, model_entries, sender_key
 from d2dopt.formulations.max_links.problem import MaxLinks
 from d2dopt.formulations.models import active_links
+from d2dopt.radio.spread import unnumbered
 from d2dopt.solvers.highs import Outcome, maximise
 from d2dopt.solvers.max_links.attempt import Attempt
 from d2dopt.solvers.max_links.bounds import device_bound
+from d2dopt.solvers.max_links.channels import choosing_channels
 from d2dopt.solvers.max_links.decode import decode
 from d2dopt.solvers.max_links.exact.node import Node
 from d2dopt.solvers.max_links.exact.tree import MAX_TREE_LINKS, Tree
@@ -37,6 +39,7 @@ class _Presolved(NamedTuple):
     cuts: tuple[tuple[np.ndarray, np.ndarray, float], ...] = ()  # Positions, coefficients and a limit.
 
 
+@choosing_channels
 def milp(problem: MaxLinks, options: Options, *, strengthen: bool = True) -> Proposal:
     """With `strengthen`, the model gets clique rows, a start from annealing, and the presolve and cuts of ``auto``."""
     checks.instance("strengthen", strengthen, bool)
@@ -69,9 +72,9 @@ def _solutions(
     _add_presolve(model, problem, presolved)
     start = problem.terms.links[presolved.start]
     while True:
-        _set_start(model, start)
+        _set_start(model, keys(problem, start))
         outcome = maximise(model, options, warm=len(start) > 0)
-        found = active_links(model) if outcome.solved else start
+        found = unnumbered(problem.network, active_links(model), "HiGHS's answer") if outcome.solved else start
         bound = rounded_down(outcome.bound * unit, step) if outcome.bound < math.inf else math.inf
         yield outcome._replace(bound=bound), (repaired := decode(problem, found, "HiGHS's answer")[0])
         if outcome.stopped or len(repaired) == len(found):
@@ -109,18 +112,18 @@ def _presolve(attempt: Attempt) -> _Presolved:
 def _add_presolve(model: Model, problem: MaxLinks, presolved: _Presolved) -> None:
     for cut in presolved.cuts:
         _add_cut(model, problem, *cut)
-    for sender, receiver in problem.terms.links[presolved.on].tolist():
-        model.x[sender, receiver].setlb(1)
+    for link in keys(problem, problem.terms.links[presolved.on]):
+        model.x[link].setlb(1)
 
 
 def _add_cut(model: Model, problem: MaxLinks, positions: np.ndarray, coefficients: np.ndarray, limit: float) -> None:
     if len(positions):
-        variables = [model.x[sender, receiver] for sender, receiver in problem.terms.links[positions].tolist()]
+        variables = [model.x[link] for link in keys(problem, problem.terms.links[positions])]
         model.cuts.add(linear(coefficients, variables) <= limit)
 
 
-def _set_start(model: Model, links: np.ndarray) -> None:
-    on, sending = set(map(tuple, links.tolist())), set(links[:, 0].tolist())
+def _set_start(model: Model, links: list[tuple[int, ...]]) -> None:
+    on, sending = set(links), set(map(sender_key, links))
     for link, x in model.x.items():
         x.set_value(int(link in on), skip_validation=True)
     for sender, y in model.y.items():

@@ -5,6 +5,7 @@ from dataclasses import replace
 from d2dopt import checks
 from d2dopt.formulations.max_links.problem import MaxLinks
 from d2dopt.solvers.max_links.attempt import Attempt
+from d2dopt.solvers.max_links.channels import choosing_channels
 from d2dopt.solvers.max_links.decode import decode_terms
 from d2dopt.solvers.max_links.infeasibility import find_infeasibility
 from d2dopt.solvers.max_links.portfolio import anneal
@@ -15,6 +16,7 @@ _MOST_SWEEPS = 400
 _FULL_POWER_SHARE = 0.2
 
 
+@choosing_channels
 def search(problem: MaxLinks, options: Options, *, effort: float = 1.0) -> Proposal:
     """One run of simulated annealing. `effort` multiplies its length; a limit makes it cool faster."""
     effort = checks.number("effort", effort, above=0)

@@ -4,7 +4,7 @@ import math
 
 from d2dopt.formulations.links import sorted_links
 from d2dopt.formulations.max_links.problem import MaxLinks
-from d2dopt.formulations.schedule import Schedule
+from d2dopt.formulations.schedule import Schedule, from_radios
 from d2dopt.solvers.max_links.decode import decode_terms
 from d2dopt.solvers.max_links.power.verify import with_powers
 from d2dopt.solvers.options import Options
@@ -14,6 +14,12 @@ _ROUNDING = 1e-8
 
 
 def verify_schedule(problem: MaxLinks, proposal: Proposal, options: Options) -> Verified:
+    if problem.network.spectrum:
+        from d2dopt.solvers.max_links.channels.answers import on_radios
+
+        pinned, answer, repairs = on_radios(problem, proposal.answer, "the method's answer")
+        found = verify_schedule(pinned, proposal._replace(answer=answer), options)
+        return found._replace(solution=from_radios(problem, found.solution), repairs=repairs + found.repairs)
     active, repairs = decode_terms(problem, proposal.answer, "the method's answer")
     objective, bound = math.fsum(active.weight.tolist()), proposal.bound
     if not len(active.links) and not proposal.stopped and not len(problem.terms.links):

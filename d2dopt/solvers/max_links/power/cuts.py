@@ -3,9 +3,10 @@
 import numpy as np
 
 from d2dopt import checks
-from d2dopt.formulations.max_links.big_m import Model, linear
+from d2dopt.formulations.max_links.big_m import Model, keys, linear
 from d2dopt.formulations.max_links.problem import MaxLinks
 from d2dopt.formulations.models import active_links
+from d2dopt.radio.spread import unnumbered
 from d2dopt.solvers.max_links.accept import all_fit
 from d2dopt.solvers.max_links.infeasibility import smallest_clash
 from d2dopt.solvers.options import Budget
@@ -42,7 +43,8 @@ def cut_infeasible_sets(problem: MaxLinks, model: Model) -> int:
     >>> d2d.cut_infeasible_sets(problem, model)
     1
     """
-    on = checks.instance("problem", problem, MaxLinks).locate(active_links(model))
+    problem = checks.instance("problem", problem, MaxLinks).spread
+    on = problem.locate(unnumbered(problem.network, active_links(model), "model"))
     if (on < 0).any():
         raise ValueError("model was not written for this problem: it has links on that are not candidates")
     return 0 if all_fit(problem, on) else cut_clashes(problem, model, on, Budget())
@@ -56,6 +58,6 @@ def cut_clashes(problem: MaxLinks, model: Model, on: np.ndarray, budget: Budget)
         clashes.add(tuple(smallest_clash(problem, on).tolist()))
         on = rng.permutation(on)
     for clash in sorted(clashes):
-        variables = [model.x[tuple(link)] for link in problem.terms.links[list(clash)].tolist()]
+        variables = [model.x[link] for link in keys(problem, problem.terms.links[list(clash)])]
         model.cuts.add(linear(np.ones(len(clash)), variables) <= len(clash) - 1)
     return len(clashes)
