@@ -6,6 +6,7 @@ import re
 import shlex
 from collections.abc import Container
 from dataclasses import replace
+from typing import Any
 
 import d2dopt as d2d
 from d2dopt.catalogue.scenarios import CHANNELS
@@ -15,6 +16,10 @@ from d2dopt.cli.flags import Flags, flag, switch
 
 def _count_or_file(text: str) -> int | str:
     return int(text) if text.removeprefix("-").isdecimal() else text
+
+
+def _channels(text: str) -> str | list[str]:
+    return text.split(",") if "," in text else text
 
 
 def _renames(text: str) -> tuple[str, str | None]:
@@ -38,7 +43,7 @@ _CHANNEL: Flags = {"channel": networks.CHOICES["channel"], **networks.MODELS}
 _SURVEY: Flags = {
     "missing_dbm": flag(float, "DBM", "the level of a pair that has no reading"),
     "reciprocal": switch("a pair without a reading takes that of the opposite direction"),
-    "radio_channel": flag(str, "N", "which readings to use, where they are on several channels"),
+    "radio_channel": flag(_channels, "N|N,N|all", "which channels' readings to use; with several, each link takes one"),
     "combine": flag(str, "RULE", "for repeated readings: mean (of dBm; the default), mean_mw, median, min or max"),
     "survey_power_dbm": flag(float, "DBM", "what the readings were sent at; needed only to send at another power"),
     "holds": flag(str, "WHAT", "a matrix's numbers: gain (arrays), rssi_dbm (text), gain_db, loss_db or amplitude"),
@@ -54,8 +59,14 @@ _FORMAT: Flags = {
     "decimal": flag(str, "MARK", "the decimal mark, where the file leaves it unclear"),
     "encoding": flag(str, "NAME", "the text's encoding, if not UTF-8"),
 }
+_SEVERAL: Flags = {
+    "radio_channels": networks.PARAMETERS["radio_channels"],
+    "cellular_channel": flag(_channels, "N|N,N", "the channel of all cellular users, or of each (in turn by default)"),
+}
 _FILE = _NETWORK | _PHYSICS | _SURVEY | _FORMAT
-_RANDOM: Flags = {name: settings for name, settings in networks.ALL.items() if name not in _FILE | _CHANNEL | _FADING}
+_RANDOM: Flags = {
+    name: settings for name, settings in networks.ALL.items() if name not in _FILE | _CHANNEL | _FADING | _SEVERAL
+}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -65,6 +76,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     flags.add(
         parser, "physics (a file has no defaults; a random network has its paper's)", _PHYSICS | _CHANNEL | _FADING
     )
+    flags.add(parser, "several radio channels", _SEVERAL)
     flags.add(parser, "surveys and matrices", _SURVEY)
     flags.add(parser, "reading tables", _FORMAT)
     flags.add(parser, "random networks", _RANDOM)
@@ -82,12 +94,28 @@ def load_site(args: argparse.Namespace) -> "d2d.Site":
             if isinstance(options[name], int):
                 raise ValueError(f"beside a FILE, {flags.spelt(name)} takes a table and not a number")
         options["columns"] = dict(args.columns or ())
-        return d2d.read_site(args.file, **options).faded(seed=args.seed, **flags.given(args, _FADING))
+        site = d2d.read_site(args.file, **options)
+        if args.radio_channels is not None:
+            flags.refuse(["radio_channels"] if site.network.spectrum else [], "a survey that has several already")
+            site = site.on_channels(args.radio_channels)
+        return _with_users(site.faded(seed=args.seed, **flags.given(args, _FADING)), args.cellular_channel)
     for name in options.keys() & _NETWORK:
         if isinstance(options[name], str):
             raise ValueError(f"{name} must be a whole number unless a FILE is given too, got {options[name]!r}")
     flags.refuse(options.keys() - networks.ALL, "a random network; it needs a FILE")
-    return d2d.Site(networks.random_network(args, args.seed))
+    return _with_users(d2d.Site(networks.random_network(args, args.seed)), args.cellular_channel)
+
+
+def _with_users(site: "d2d.Site", channels: str | list[str] | None) -> "d2d.Site":
+    if channels is None:
+        return site
+    if not site.network.cellular.users:
+        flags.refuse(["cellular_channel"], "a network without cellular users")
+    labels = {str(label): label for label in site.network.radio_channels}
+    chosen: Any = (
+        labels.get(channels, channels) if isinstance(channels, str) else [labels.get(one, one) for one in channels]
+    )
+    return site.on_channels(labels.values(), chosen)
 
 
 def input_files(args: argparse.Namespace) -> list[str]:

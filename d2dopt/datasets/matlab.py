@@ -56,7 +56,7 @@ def to_matlab(dataset: Dataset | str | PathLike[str], file: str | PathLike[str])
         raise ValueError(f"{path} exists, and nothing is overwritten; choose another name")
     table = _whole_table(dataset)
     used = [name for name in table.schema.names if table[name].null_count < len(table) or name in _ALWAYS]
-    variables: dict[str, Any] = {name: _variable(table[name]) for name in used}
+    variables: dict[str, Any] = {name: _variable(table[name], "channel" not in name) for name in used}
     variables |= {"format_version": float(FORMAT_VERSION), "recipe": json.dumps(dataset.recipe)}
     with replacing(path) as out:
         savemat(out, variables)  # type: ignore[arg-type]
@@ -77,14 +77,15 @@ def _whole_table(dataset: Dataset) -> pa.Table:
     return pa.concat_tables(tables, promote_options="default")
 
 
-def _variable(values: pa.ChunkedArray) -> np.ndarray:
+def _variable(values: pa.ChunkedArray, counts: bool) -> np.ndarray:
     if not pa.types.is_list(values.type):
         return np.array(values.to_pylist(), dtype=object if values.type == pa.string() else float)[:, None]
     entry = values.type.value_type
     lists: list[Any] = [() if one is None else one for chunk in values.chunks for one in parquet.values_of(chunk)]
     if entry == pa.float64() and len(set(map(len, lists))) == 1:
         return np.array(lists)
-    cells, first = np.empty((len(lists), 1), dtype=object), float(entry == pa.int32())  # MATLAB counts from 1.
+    # MATLAB counts from 1, but a radio channel keeps its label.
+    cells, first = np.empty((len(lists), 1), dtype=object), float(counts and entry == pa.int32())
     for row, entries in enumerate(lists):
         cells[row, 0] = np.array(entries, object) if entry == pa.string() else np.add(entries, first)
     return cells

@@ -51,6 +51,11 @@ RADIOS = {
     "cellular_height_m": many("m", "Each cellular user's antenna height."),
     "device_name": many("", "Each device's name.", dtype="string"),
     "cellular_name": many("", "Each cellular user's name.", "string"),
+    "radio_channels": one("", "The number of radio channels, if there are several. Stations send on all.", "int64"),
+    "radio_channel_label": many("", "The radio channels' labels, unless they count from 0.", "int32"),
+    "radio_channel_name": many("", "Their labels if those are text. Other columns then hold positions.", "string"),
+    "cellular_channel": many("", "The radio channel of each cellular user.", "int32"),
+    "separate_gains": one("", "If true, each matrix of gains is given for one radio channel after another.", "bool"),
     # The channel.
     "channel": one("", "`power_law`, `itu1411`, `tr38901`, `device_gains` or `link_gains`.", dtype="string"),
     "channel_rules": one(
@@ -66,6 +71,7 @@ RADIOS = {
         "`device_gains`, `link_gains`: the [receiver, transmitter] matrix, row after row, "
         "before any `shadowing_db` or `fading`.",
     ),
+    "signal_gain": many("linear", "Like `gain`, for wanted signals. `gain` is then that of interference."),
     "base_gain": many("linear", "Where no channel gives it: the [device, base station] matrix of gains."),
     "cellular_base_gain": many("linear", "The [cellular user, base station] matrix of gains."),
     "base_received_w": many("W", "Format version 1, for `base_gain`: the base station's power at each device."),
@@ -78,12 +84,15 @@ RADIOS = {
     "fading": one("", "The fast fading: `rayleigh` or `rician`.", "string"),
     "rician_k_db": one("dB", "`rician`: the power of the steady part over that of the scattered part."),
     "fading_seed": one("", "It fixes each path's fast fading.", "int64"),
+    "shadowing_per_channel": one("", "If true, each radio channel has its own shadowing.", "bool"),
+    "fading_per_channel": one("", "If true, each radio channel has its own fast fading.", "bool"),
 }
 DRAWN = {
     "drawn_gain": many(
         "linear",
         "The gains with all draws, row after row: [receiving link, sending link] with `direct_gain_db` on the "
-        "diagonal, or under free pairing [receiver, transmitter] without it.",
+        "diagonal, or under free pairing [receiver, transmitter] without it. Every `drawn_` matrix is given for "
+        "one radio channel after another.",
     ),
     "drawn_base_gain": many("linear", "The [device, base station] gains with all draws."),
     "drawn_cellular_base_gain": many("linear", "The [cellular user, base station] gains with all draws."),

@@ -12,7 +12,8 @@ from d2dopt.datasets.first_channels import FIRST_CHANNELS, rules_differ
 from d2dopt.radio.cells import Told, from_gains
 from d2dopt.radio.cellular import Cellular
 from d2dopt.radio.channels import ITU1411, PowerLaw
-from d2dopt.radio.network import Network
+from d2dopt.radio.fading import Fading
+from d2dopt.radio.network import Network, joined, with_draws
 from d2dopt.radio.paths import Geometry, Paths
 from d2dopt.radio.tr38901 import TR38901
 
@@ -52,13 +53,40 @@ def layout_columns(network: Network, as_pairs: bool) -> Row:
 def radio_columns(network: Network) -> Row:
     """All but the layout: what the network was told. A channel of the user's own is stored as its gains."""
     row = dict(vars(network.fading)) if network.fading else {}
-    paths, cellular = (network := network.mean).paths, network.cellular
-    row |= one_or_each("power_dbm", _dbm(network.power_w)) | one_or_each("noise_dbm", _dbm(network.noise_w))
+    if (labels := network.radio_channels) != (0,) and labels != tuple(range(len(labels))):
+        row["radio_channel_name" if isinstance(labels[0], str) else "radio_channel_label"] = labels
+    if (spectrum := (network := network.mean).spectrum) is None:
+        return row | _one_channel_columns(network)
+    row["radio_channels"] = len(labels)
+    if network.cellular.users:
+        row["cellular_channel"] = network.channel_numbers[spectrum.user_channel]
+    if spectrum.equal:
+        return row | _one_channel_columns(_with_all_users(network)[0])
+    return row | _stacked([_one_channel_columns(one) for one in _with_all_users(network)]) | {"separate_gains": True}
+
+
+def _with_all_users(network: Network) -> list[Network]:
+    """Each radio channel as a network that has all the cellular users."""
+    if (spectrum := network.spectrum) is None:
+        return [network]
+    each = zip(spectrum.paths, spectrum.cells, strict=True)
+    return [replace(network, paths=paths, cellular=cell, spectrum=None) for paths, cell in each]
+
+
+def _stacked(rows: list[Row]) -> Row:
+    return rows[0] | {name: np.concatenate([row[name] for row in rows]) for name in rows[0] if name.endswith("gain")}
+
+
+def _one_channel_columns(network: Network) -> Row:
+    paths, cellular = network.paths, network.cellular
+    row = one_or_each("power_dbm", _dbm(network.power_w)) | one_or_each("noise_dbm", _dbm(network.noise_w))
     row["direct_gain_db"] = _decibels(network.direct_gain)
     row["device_name"], row["cellular_name"] = network.names, cellular.user_names
     if (placed := _placed(paths)) is None:
         row["channel"] = "device_gains" if paths.link_matrix is None else "link_gains"
         row["gain"] = gain_matrix(network).flatten()
+        if (signal := getattr(paths, "signal", None)) is not None:
+            row["signal_gain"] = signal.flatten()
     else:
         row["height_m"] = None if placed.height is None else placed.height[: network.devices]
         row |= _channel_columns(placed.channel, "")
@@ -102,6 +130,9 @@ def _channel_columns(channel: Any, prefix: str) -> Row:
 
 def drawn_columns(network: Network) -> Row:
     """The gains as they are, with all draws, for readers without this package. Nothing is rebuilt from them."""
+    if network.spectrum:
+        row = _stacked([drawn_columns(one) for one in _with_all_users(network)])
+        return row | ({"serving_station": network.cellular.serving.copy()} if network.cellular.stations else {})
     if network.links is None:
         row = {"drawn_gain": gain_matrix(network).ravel()}
     else:
@@ -122,6 +153,25 @@ def gain_matrix(network: Network) -> np.ndarray:
 
 
 def network_from(row: Row) -> Network:
+    count = row.get("radio_channels", 1)
+    if row.get("separate_gains"):
+        gains = row.keys() & {"gain", "signal_gain", "base_gain", "cellular_gain", "cellular_base_gain"}
+        each = (row | {name: row[name].reshape(count, -1)[at] for name in gains} for at in range(count))
+        network = joined(list(map(_one_channel_from, each)))
+    else:
+        network = _one_channel_from(row)
+    labels = row.get("radio_channel_name", row.get("radio_channel_label"))
+    if count > 1 or labels is not None:
+        users = row.get("cellular_channel")
+        if users is not None and "radio_channel_name" in row:
+            users = np.array(labels)[users]
+        network = network.on_channels(count if labels is None else labels, users)
+    if "shadowing_seed" in row or "fading_seed" in row:
+        network = with_draws(network, Fading(**{one.name: row.get(one.name) for one in fields(Fading)}))
+    return network
+
+
+def _one_channel_from(row: Row) -> Network:
     xy, links = paired(row, "device_x", "device_y"), paired(row, "given_tx", "given_rx")
     if links is None and "tx_x" in row:
         xy = np.column_stack([np.concatenate([row[f"tx_{axis}"], row[f"rx_{axis}"]]) for axis in "xy"])
@@ -147,7 +197,8 @@ def network_from(row: Row) -> Network:
     if row["channel"] == "link_gains":
         network = Network.from_link_gains(square(row["gain"]), xy=xy, **radios)
     elif row["channel"] == "device_gains":
-        network = Network.from_device_gains(square(row["gain"]), xy=xy, links=links, **radios)
+        signal = square(row["signal_gain"]) if "signal_gain" in row else None
+        network = Network.from_device_gains(square(row["gain"]), xy=xy, links=links, signal_gain=signal, **radios)
     else:
         channel = _channel_from(
             row, "", FIRST_CHANNELS if "channel_rules" not in row and rules_differ(row) else CHANNELS
@@ -157,12 +208,6 @@ def network_from(row: Row) -> Network:
         )
     if "base_gain" in row:
         network = replace(network, cellular=_cell_from_gains(row, network.devices, Told(0, 0, **cell)))
-    if "shadowing_seed" in row:
-        network = network.faded(
-            row["shadowing_db"], None, row["shadowing_seed"], correlation_m=row.get("correlation_m")
-        )
-    if "fading_seed" in row:
-        network = network.faded(None, row["fading"], row["fading_seed"], rician_k_db=row.get("rician_k_db"))
     return network
 
 
@@ -184,9 +229,10 @@ def network_parts(network: Network) -> Row:
     """All that a problem can learn of a network, by name, for comparing it with the one rebuilt from its row."""
     parts = {field.name: getattr(network, field.name) for field in fields(network)} | {"xy": network.xy}
     cellular = {field.name: getattr(network.cellular, field.name) for field in fields(network.cellular)}
+    parts["spectrum"] = network.spectrum and network.spectrum.user_channel
     del parts["paths"], parts["unfaded"], parts["cellular"], cellular["station_paths"], cellular["user_paths"]
     if (placed := _placed(network.mean.paths)) is None:
-        parts["gain"] = gain_matrix(network.mean)
+        parts["gain"] = [gain_matrix(one) for one in _with_all_users(network.mean)]
     else:
         parts["channel"] = placed.channel
         parts["height_m"] = None if placed.height is None else placed.height[: network.devices]

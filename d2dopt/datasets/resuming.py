@@ -96,7 +96,7 @@ def _require_same_rows(folder: Folder, recipe: Recipe, in_full: bool) -> None:
             raise changed("generator", row, column)
         if in_full:
             now, then = (_heard(one.network) for one in (problem, problem_from(kind, row)))
-            if part := next((name for name in now if not alike(now[name], then[name], _ROUNDING)), None):
+            if part := next((name for name in now | then if not alike(now.get(name), then.get(name), _ROUNDING)), None):
                 raise changed("generator or its channel model", row, part)
     if in_full and callable(recipe.method):  # The recipe names a built-in method in full.
         made_again = [(row, recipe.row(row["instance"])["objective"]) for row in _for_a_while(rows)]
@@ -106,6 +106,9 @@ def _require_same_rows(folder: Folder, recipe: Recipe, in_full: bool) -> None:
 
 
 def _heard(network: Network) -> dict[str, Any]:
+    if network.spectrum:
+        each = {label: _heard(network.on_channel(label)) for label in network.radio_channels}
+        return {f"{name} on channel {label}": part for label, parts in each.items() for name, part in parts.items()}
     cellular, ends = network.cellular, network.links
     ends = np.arange(network.devices).repeat(2).reshape(-1, 2) if ends is None else ends
     senders, receivers = ends[:: 1 + len(ends) // _PROBED_DEVICES].T.copy()

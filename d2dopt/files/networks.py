@@ -23,8 +23,13 @@ def placed_network(stations: Stations, links: np.ndarray | None, options: Option
     return Network.from_devices(channel=options.channel, base_channel=options.base_channel, **arguments)
 
 
-def surveyed_network(survey: Survey, stations: Stations, links: np.ndarray | None, options: Options) -> Network:
-    """The survey has the same stations, in the same order. Between links, each station stands for a link."""
+def surveyed_network(
+    survey: Survey, stations: Stations, links: np.ndarray | None, options: Options, usable: np.ndarray | None = None
+) -> Network:
+    """The survey has the same stations, in the same order. Between links, each station stands for a link.
+
+    Where `usable` is given, only the pairs that it marks, as ``[receiver, transmitter]``, carry a wanted signal.
+    """
     is_base, gain = stations.role == Role.BASE_STATION, survey.level
     stated = np.where(is_base, np.array(options.base_power_dbm, float), np.array(options.power_dbm, float))
     power_dbm = np.where(np.isnan(stations.power_dbm), stated, stations.power_dbm)
@@ -52,7 +57,10 @@ def surveyed_network(survey: Survey, stations: Stations, links: np.ndarray | Non
     missing_dbm = -np.inf if options.missing_dbm is None else options.missing_dbm  # No schedule depends on such a gap.
     unheard_gain = from_decibels(missing_dbm - np.nan_to_num(power_dbm if sent_dbm is None else sent_dbm))
     np.copyto(gain, unheard_gain, where=missing)
-    return _measured_network(stations, gain, _arguments(stations, links, options), options)
+    arguments, devices = _arguments(stations, links, options), _by_kind(stations)[0]
+    if usable is not None:
+        arguments["signal_gain"] = (gain * usable)[np.ix_(devices, devices)]
+    return _measured_network(stations, gain, arguments, options)
 
 
 def _measured_network(stations: Stations, gain: np.ndarray, arguments: dict[str, Any], options: Options) -> Network:

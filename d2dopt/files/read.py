@@ -21,7 +21,7 @@ from d2dopt.files.stations import Stations, is_first, read_link_ends, read_stati
 from d2dopt.files.survey import RULES, Survey, check_size, from_decibels, read_readings
 from d2dopt.files.table import FileTable, check_spellings
 from d2dopt.radio.channels import Channel, model_of
-from d2dopt.radio.network import Network
+from d2dopt.radio.network import Network, joined
 
 _PAIRING, _MATRIX = "links devices base_power_dbm uplink reciprocal", "holds rows between missing_dbm"
 # The options that apply to some kinds of source only. Any other is refused, since it would have no effect.
@@ -114,8 +114,9 @@ def read_site(
     survey_power_dbm : float, optional
         The power in dBm at which RSSI readings were sent. It is needed only to send at another power: a reading then
         becomes ``rssi - survey_power_dbm + power_dbm``.
-    radio_channel : int or str, optional
-        Which readings to use, where a survey covers several radio channels.
+    radio_channel : int, str or list, optional
+        Which readings to use, where a survey covers several radio channels. With a list of them, or ``"all"``, the
+        network has those channels under the file's labels, and a link can use each one on which it was heard.
     combine : {"mean", "mean_mw", "median", "min", "max"}, optional
         How repeated readings of a pair become one. The default is the mean in dBm; ``"mean_mw"`` averages milliwatts.
     holds : {"gain", "gain_db", "loss_db", "rssi_dbm", "amplitude"}, optional
@@ -236,10 +237,12 @@ def _from_positions(reader: Reader, table: FileTable, options: Options) -> _Read
 
 def _from_readings(reader: Reader, table: FileTable, options: Options) -> _Read:
     rule = options.combine or "mean"
-    survey = read_readings(table, options.radio_channel, rule)
-    if (pairs := np.isfinite(survey.level).sum()) < len(table):
-        reader.notes.append(f"{pairs:,} pairs heard; repeated readings are combined by their {rule}")
-    return _from_survey(reader, survey, options)
+    surveys = read_readings(table, options.radio_channel, rule)
+    if (pairs := sum(np.isfinite(one.level).sum() for one in surveys.values())) < len(table):
+        heard = "pairs heard" if len(surveys) == 1 else f"pairs and channels heard, on {len(surveys)} channels"
+        reader.notes.append(f"{pairs:,} {heard}; repeated readings are combined by their {rule}")
+    network, values = _from_surveys(reader, list(surveys.values()), options)
+    return network.on_channels(surveys), values
 
 
 def _from_matrix(reader: Reader, matrix: Matrix, assumed: str, options: Options) -> _Read:
@@ -254,36 +257,47 @@ def _from_matrix(reader: Reader, matrix: Matrix, assumed: str, options: Options)
     if between == "links":
         links = Stations.bare(survey.label, survey.names, len(survey.level))
         return surveyed_network(survey, links, None, options), LinkValues()
-    return _from_survey(reader, survey, options)
+    return _from_surveys(reader, [survey], options)
 
 
-def _from_survey(reader: Reader, survey: Survey, options: Options) -> _Read:
+def _from_surveys(reader: Reader, surveys: list[Survey], options: Options) -> _Read:
+    """One survey for each radio channel, all among the same devices."""
+    survey = surveys[0]
     stations = Stations.bare(survey.label, survey.names, len(survey.level))
     if options.devices is not None:
         listed = read_stations(reader.table(options.devices, NAMED_DEVICES), 0)
-        stations, survey = listed, _reordered(survey, stations.all_names, listed)
+        stations, surveys = listed, [_reordered(one, stations.all_names, listed) for one in surveys]
     else:
         check_spellings(survey.label, survey.names or (), "list both in a table of names and roles, as devices=FILE")
-    level, dead = survey.level, survey.dead
-    np.fill_diagonal(level, 0)
-    if options.reciprocal:
-        dead = np.concatenate([dead, dead[np.isnan(level[tuple(dead.T)]), ::-1]])
-        sent_dbm = np.zeros(len(level)) if survey.sent_dbm is None else survey.sent_dbm
-        np.copyto(level, level.T * from_decibels(np.nan_to_num(sent_dbm - sent_dbm[:, None])), where=np.isnan(level))
-    if options.links is not None or (survey.sent_dbm is None and not np.isnan(level).any()):
+    usable, dead = map(np.array, zip(*(_usable(one, options) for one in surveys), strict=True))
+    if options.links is not None or (survey.sent_dbm is None and not np.isnan(surveys[0].level).any()):
         stations, links, values = _given_links(reader, stations, options)
     else:
-        heard = (level > 0).T & stations.sends[:, None] & stations.receives
-        heard[tuple(dead.T)] = False
-        links, values = np.argwhere(heard), LinkValues()
-    if len(dead) and links is not None:
-        for sender, receiver in links[np.isin(links @ [len(level), 1], dead @ [len(level), 1])][:1].tolist():
+        links, values = np.argwhere(usable.any(axis=0).T & stations.sends[:, None] & stations.receives), LinkValues()
+    if dead.any() and links is not None:
+        for sender, receiver in links[(dead.any(axis=0) & ~usable.any(axis=0))[links[:, 1], links[:, 0]]][:1].tolist():
             raise ValueError(
                 f"{survey.label}: the link {stations.name(sender)} -> {stations.name(receiver)} delivered no packet. "
                 "Take it out of the links, or ignore delivery ratios with columns={'pdr': None}"
             )
-        reader.notes.append(f"pairs that delivered no packet, and so interfere but are not links: {len(survey.dead):,}")
-    return surveyed_network(survey, stations, links, options), values
+        count = sum(len(one.dead) for one in surveys)
+        reader.notes.append(f"pairs that delivered no packet, and so interfere but are not links: {count:,}")
+    # A link that was heard on one channel must not be used on another, at the level that is only assumed there.
+    masks = usable | ~usable.any(axis=0) if len(surveys) > 1 else [None]
+    each = [surveyed_network(one, stations, links, options, mask) for one, mask in zip(surveys, masks, strict=True)]
+    return joined(each), values
+
+
+def _usable(survey: Survey, options: Options) -> tuple[np.ndarray, np.ndarray]:
+    """Fills in reciprocal gains. Marks the pairs that could be links, and those that delivered no packet."""
+    level, dead = survey.level, np.zeros(survey.level.shape, bool)
+    np.fill_diagonal(level, 0)
+    dead[survey.dead[:, 1], survey.dead[:, 0]] = True
+    if options.reciprocal:
+        dead |= dead.T & np.isnan(level)
+        sent_dbm = np.zeros(len(level)) if survey.sent_dbm is None else survey.sent_dbm
+        np.copyto(level, level.T * from_decibels(np.nan_to_num(sent_dbm - sent_dbm[:, None])), where=np.isnan(level))
+    return (level > 0) & ~dead, dead
 
 
 def _given_links(reader: Reader, stations: Stations, options: Options) -> _Linked:

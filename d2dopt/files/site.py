@@ -72,6 +72,26 @@ class Site:
         """
         return replace(self, network=self.network.faded(*arguments, **options))
 
+    def on_channels(self, channels: int | Iterable[int | str], cellular_channel: ArrayLike | None = None) -> "Site":
+        """The same site on several radio channels, with the same gains on each.
+
+        Parameters
+        ----------
+        channels, cellular_channel
+            As in `Network.on_channels`.
+
+        Returns
+        -------
+        Site
+
+        Examples
+        --------
+        >>> import d2dopt as d2d
+        >>> d2d.Site(d2d.random_pairs(5, seed=0)).on_channels([1, 6, 11]).network.radio_channels
+        (1, 6, 11)
+        """
+        return replace(self, network=self.network.on_channels(channels, cellular_channel))
+
     def max_links(
         self, sinr_db: ArrayLike = MaxLinks.sinr_db, *, required: Iterable[tuple[object, object]] = (), **options: Any
     ) -> MaxLinks:

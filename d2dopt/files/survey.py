@@ -7,6 +7,7 @@ import numpy as np
 
 from d2dopt.files.stations import sender_powers
 from d2dopt.files.table import FileTable
+from d2dopt.radio.spectrum import Labels, checked_labels
 
 MAX_SURVEY_DEVICES = 10_000
 RULES = ("mean", "mean_mw", "median", "min", "max")
@@ -22,15 +23,17 @@ class Survey(NamedTuple):
     dead: np.ndarray = np.empty((0, 2), int)  # The (sender, receiver) rows that were seen to deliver no packet.
 
 
-def read_readings(table: FileTable, radio_channel: object, combine: str) -> Survey:
-    """From rows of sender, receiver and RSSI."""
+def read_readings(table: FileTable, radio_channel: object, combine: str) -> dict[int | str, Survey]:
+    """From rows of sender, receiver and RSSI: a survey for each of the chosen radio channels, by its label."""
     ends = [table.names(end) for end in ("tx", "rx")]
     names = sorted({name for words, _ in ends for name in words}, key=_natural)
     check_size(table.label, len(names))
     numbers = {name: number for number, name in enumerate(names)}
     senders, receivers = (np.array([numbers[word] for word in words])[codes] for words, codes in ends)
-    chosen = _on_channel(table, radio_channel) & (senders != receivers)
-    table, senders, receivers = table.take(chosen), senders[chosen], receivers[chosen]
+    labels, channel = _channels(table, radio_channel)
+    check_size(table.label, len(names), len(labels))
+    chosen = (channel >= 0) & (senders != receivers)
+    table, senders, receivers, channel = table.take(chosen), senders[chosen], receivers[chosen], channel[chosen]
 
     dbm = table.numbers("rssi", -np.inf, np.inf)
     complaint = "is not a reading in dBm; leave the cell empty where nothing was heard"
@@ -39,14 +42,19 @@ def read_readings(table: FileTable, radio_channel: object, combine: str) -> Surv
         raise ValueError(f"{table.label} has no reading between two devices")
     if not looks_like_rssi(dbm[heard]):
         table.require("rssi", ~heard | (dbm < -1), "is not a reading in dBm, which is usually far below 0")
-    level, pairs = np.full((len(names), len(names)), np.nan), receivers * len(names) + senders
+    level = np.full((len(labels), len(names), len(names)), np.nan)
+    pairs = np.ravel_multi_index((channel, receivers, senders), level.shape)
     distinct, combined = _combined(pairs[heard], dbm[heard], combine)
     level.flat[distinct] = from_decibels(combined)
     delivered = table.numbers("pdr", 0, np.inf)
     if len(dead := np.unique(pairs[delivered == 0])):
         dead = dead[~np.isin(dead, pairs[delivered > 0])]
     sent_dbm = sender_powers(table, senders, np.full(len(names), np.nan))
-    return Survey(table.label, names, level, sent_dbm, np.column_stack([dead % len(names), dead // len(names)]))
+    dead_on, *ends_of_dead = np.unravel_index(dead, level.shape)
+    rows = np.column_stack(ends_of_dead[::-1])
+    return {
+        label: Survey(table.label, names, level[at], sent_dbm, rows[dead_on == at]) for at, label in enumerate(labels)
+    }
 
 
 def is_reading(dbm: np.ndarray) -> np.ndarray:
@@ -64,28 +72,33 @@ def from_decibels(level: np.ndarray) -> np.ndarray:
     return np.asarray(np.exp(scaled, out=scaled))
 
 
-def check_size(label: str, devices: int) -> None:
-    if devices > MAX_SURVEY_DEVICES:
-        raise ValueError(f"{label} has {devices:,} devices, and measured gains may have {MAX_SURVEY_DEVICES:,} at most")
+def check_size(label: str, devices: int, channels: int = 1) -> None:
+    if devices > (most := int(MAX_SURVEY_DEVICES / channels**0.5)):
+        on = f" on {channels} channels" * (channels > 1)
+        raise ValueError(f"{label} has {devices:,} devices, and measured gains{on} may have {most:,} at most")
 
 
-def _on_channel(table: FileTable, radio_channel: object) -> np.ndarray:
+def _channels(table: FileTable, radio_channel: object) -> tuple[Labels, np.ndarray]:
+    """The labels of the chosen channels, and the position of each row's channel among them, or -1."""
     if "radio_channel" not in table:
         if radio_channel is not None:
             raise ValueError(f"{table.label} has no channel column: leave out radio_channel={radio_channel!r}")
-        return np.ones(len(table), bool)
+        return (0,), np.zeros(len(table), int)
     words, codes = table.words("radio_channel")
     channels = [_channel_key(word) for word in words]
     listed = sorted(set(channels), key=_natural)
-    if radio_channel is None and len(listed) == 1:
-        return np.ones(len(table), bool)
-    if radio_channel is None or _channel_key(str(radio_channel)) not in listed:
+    chosen = [_channel_key(str(one)) for one in np.ravel(np.array(radio_channel, object))]
+    if (radio_channel is None and len(listed) == 1) or (chosen == ["all"] and "all" not in listed):
+        chosen = listed
+    if not chosen or not set(listed).issuperset(chosen) or ("" in chosen and len(chosen) > 1):
         shown = ", ".join(channel or "(empty)" for channel in listed[:40])
         raise ValueError(
             f"{table.label}, column {table.columns['radio_channel'].heading!r}: the readings are on the channels "
             f"{shown}; choose one, as in radio_channel={listed[-1] if listed[-1].isdigit() else repr(listed[-1])}"
+            + (", or let each link take any of them with radio_channel='all'" if "" not in listed else "")
         )
-    return (np.array(channels) == _channel_key(str(radio_channel)))[codes]
+    labels = checked_labels([int(one or 0) if re.fullmatch(r"(-?\d+)?", one) else one for one in chosen])
+    return labels, np.array([chosen.index(one) if one in chosen else -1 for one in channels])[codes]
 
 
 def _channel_key(text: str) -> str:

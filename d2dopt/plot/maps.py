@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PathCollection
 from matplotlib.colors import Normalize
@@ -18,6 +19,7 @@ _SIZE = (7.5, 7)
 _MOST_NAMES = 60
 _MOST_IDLE_LINKS = 2_000
 _MOST_ARRANGED = 1_500
+_MOST_NAMED_CHANNELS = 16
 _NEIGHBOURS = 4
 _FONT_SIZE, _RISES = 7, [3, -6, -15]  # In points.
 
@@ -25,7 +27,8 @@ _FONT_SIZE, _RISES = 7, [3, -6, -15]  # In points.
 def network(subject: Network | Schedule | Result[Any], ax: Axes | None = None, *, names: bool | None = None) -> Axes:
     """Draw a map of the devices, the stations, the cellular users and the given links, with any active links on top.
 
-    A network without positions gets a schematic layout, in which devices sit near those that they hear best.
+    A network without positions gets a schematic layout, in which devices sit near those that they hear best. On
+    several radio channels, each one's links have a colour, which also rings its cellular users.
 
     Parameters
     ----------
@@ -64,12 +67,33 @@ def network(subject: Network | Schedule | Result[Any], ax: Axes | None = None, *
     _dots(ax, xy, s=0.45 * size, color=style.GREY, alpha=0.6, linewidths=0, zorder=2, label="device")
     if len(active):
         size = _marker_size(len(active))
-        ax.add_collection(LineCollection(list(xy[active]), colors=style.BLUE, lw=1.8, zorder=3, label="active link"))
-        _dots(ax, xy[active[:, 0]], s=1.6 * size, color=style.BLUE, marker="^", lw=0, zorder=4, label="sender")
-        _dots(ax, xy[active[:, 1]], s=0.45 * size, color=style.ORANGE, lw=0, zorder=4, label="receiver")
+        colours = _draw_active(ax, net, xy[active], getattr(shown, "radio_channel", None))
+        _dots(ax, xy[active[:, 0]], s=1.6 * size, color=colours, marker="^", lw=0, zorder=4, label="sender")
+        receiver = "black" if net.spectrum else style.ORANGE
+        _dots(ax, xy[active[:, 1]], s=0.45 * size, color=receiver, lw=0, zorder=4, label="receiver")
     counted = f"{net.devices:,} devices"
     ax.set_title(counted if isinstance(shown, Network) else f"{len(active):,} active links among {counted}")
     return _finish(ax, net, xy, active.ravel(), names)
+
+
+def _draw_active(ax: Axes, net: Network, ends: np.ndarray, channel: Any) -> Any:
+    """Draw the links, with a colour for each radio channel if there are several. Returns their colours."""
+    if net.spectrum is None:
+        ax.add_collection(LineCollection(list(ends), colors=style.BLUE, lw=1.8, zorder=3, label="active link"))
+        return style.BLUE
+    palette, colours = _channel_colours(net), np.empty((len(ends), 4))
+    for label, colour in zip(net.radio_channels, palette, strict=True):
+        colours[on := channel == label] = colour
+        name = f"channel {label}".replace("$", r"\$") if len(palette) <= _MOST_NAMED_CHANNELS else None
+        ax.add_collection(LineCollection(list(ends[on]), colors=[colour], lw=1.8, zorder=3, label=name))
+    return colours
+
+
+def _channel_colours(net: Network) -> np.ndarray:
+    count = len(net.radio_channels)
+    return np.asarray(
+        colormaps["tab10"](np.arange(count)) if count <= 10 else colormaps["turbo"](np.linspace(0, 1, count))
+    )
 
 
 def policy(subject: Policy | Result[Any], ax: Axes | None = None, *, names: bool | None = None) -> Axes:
@@ -147,6 +171,9 @@ def _finish(ax: Axes, net: Network, xy: np.ndarray, busy: np.ndarray, names: boo
     cell = net.cellular
     if net.xy is not None:
         _draw_cells(ax, cell)
+        if net.spectrum and cell.user_xy is not None:
+            rings = _channel_colours(net)[net.spectrum.user_channel]
+            _dots(ax, cell.user_xy, s=150, facecolors="none", edgecolors=rings, lw=1.5, zorder=5)
     if names or (names is None and net.names is not None):
         named = busy if names is None and net.devices > _MOST_NAMES else np.arange(net.devices)
         busy_first = named[np.argsort(~np.isin(named, busy), kind="stable")].tolist()

@@ -244,6 +244,7 @@ class Network:
         noise_dbm: ArrayLike,
         links: ArrayLike | None = None,
         xy: ArrayLike | None = None,
+        signal_gain: ArrayLike | None = None,
         **options: Any,
     ) -> "Network":
         """A network of devices whose gains were measured, or computed elsewhere.
@@ -259,6 +260,9 @@ class Network:
             The (sender, receiver) rows that may be used. By default any two devices may pair.
         xy : array_like, shape (devices, 2), optional
             The devices' positions in metres, for maps and for methods that need them. They change no gain.
+        signal_gain : array_like, shaped like `gain`, optional
+            The gains of wanted signals, where they are lower than those of interference, which `gain` then holds.
+            A pair whose entry is 0 is no link, though its sender still interferes.
         **options
             The linear gains of the cells, each in the direction that is used: `base_gain`, shape (devices,) or
             (devices, stations), between the devices and the base stations; `cellular_gain`, shape (users, devices);
@@ -284,10 +288,23 @@ class Network:
         Network(3 devices, free pairing, 0 cellular users)
         """
         if (matrix := square_gain(gain)).ndim == 3:
-            options |= {"power_dbm": power_dbm, "noise_dbm": noise_dbm, "links": links, "xy": xy}
+            options |= {
+                "power_dbm": power_dbm,
+                "noise_dbm": noise_dbm,
+                "links": links,
+                "xy": xy,
+                "signal_gain": signal_gain,
+            }
             return joined([cls.from_device_gains(own, **told) for own, told in each_channel(matrix, options)])
         np.fill_diagonal(matrix, 0.0)
-        return cls._from_gains(matrix, 0, xy, power_dbm, noise_dbm, links, **options)
+        network = cls._from_gains(matrix, 0, xy, power_dbm, noise_dbm, links, **options)
+        if signal_gain is None:
+            return network
+        if (signal := checks.non_negative("signal_gain", signal_gain)).shape != matrix.shape:
+            raise ValueError(f"signal_gain must have the shape of gain, {matrix.shape}, got {signal.shape}")
+        np.fill_diagonal(signal, 0.0)
+        freeze(checks.require("signal_gain", signal, signal <= matrix, "no more than gain"))
+        return replace(network, paths=Measured(matrix, 0, network.paths.xy, signal=signal))
 
     @classmethod
     def from_link_gains(
@@ -620,7 +637,7 @@ class Network:
         (senders, receivers), gain = rows.T, np.empty((count, count))
         for block in np.array_split(np.arange(count), 1 + count // 256):
             gain[block] = self.paths.between(receivers[block], senders) * (receivers[block, None] != senders)
-        gain[np.diag_indices(count)] *= self.direct_gain
+        gain[np.diag_indices(count)] = self.paths.along(rows) * (receivers != senders) * self.direct_gain
         return gain
 
     @property

@@ -129,6 +129,7 @@ class Measured:
     first_receiver: int = 0
     xy: np.ndarray | None = None
     first_sender: int = 0
+    signal: np.ndarray | None = None  # The gains of wanted signals, where they are not those of interference.
 
     on_demand = has_shadowing = False
     scan_seconds_per_pair = seconds_per_gain = 4e-9
@@ -142,7 +143,8 @@ class Measured:
         return self.gain[receivers - self.first_receiver].take(senders - self.first_sender, axis=1)
 
     def along(self, links: np.ndarray) -> np.ndarray:
-        return self.gain[links[:, 1] - self.first_receiver, links[:, 0] - self.first_sender]
+        gain = self.gain if self.signal is None else self.signal
+        return gain[links[:, 1] - self.first_receiver, links[:, 0] - self.first_sender]
 
     def in_range(self, weakest: np.ndarray) -> np.ndarray:
         return ranges.by_blocks(self.between, weakest)

@@ -29,7 +29,7 @@ def test_a_channel_alone_has_the_sinrs_that_it_has_among_the_others(uplink):
     schedule = d2d.solve(d2d.MaxLinks(network, 0, cellular_sinr_db=-10), "greedy").solution
     assert network.cellular_channel.tolist() == [0, 0, 0, 1, 1, 1, 2]
     for channel in range(3):
-        on, one = schedule.radio_channel == channel, d2d.MaxLinks(network.on_channel(channel))
+        on, one = schedule.radio_channel == channel, d2d.MaxLinks(network.on_channel(channel), 0)
         alone = d2d.Schedule(one, schedule.links[on])
         assert on.any()
         assert np.allclose(alone.sinr_db, schedule.sinr_db[on])
