@@ -15,6 +15,8 @@ FIRST_PARAMETER = "devices"  # In a table, the measures come before it and the p
 def parameters_of(kind: ProblemKind, problem: Any, label: Label | None) -> dict[str, Any]:
     network, cellular = problem.network, problem.network.cellular
     values = {FIRST_PARAMETER: network.devices, "links": None if network.links is None else len(network.links)}
+    if network.spectrum:
+        values["radio_channels"] = len(network.radio_channels)
     if cellular.stations:
         values |= {"cells": cellular.stations, "cellular_users": cellular.users, "uplink": cellular.uplink}
     levels = {"power_dbm": network.power_w, "noise_dbm": network.noise_w, "base_power_dbm": cellular.station_power_w}

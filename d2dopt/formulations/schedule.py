@@ -55,7 +55,8 @@ class Schedule:
 
     def __post_init__(self) -> None:
         labels = np.array((network := self.problem.network).radio_channels)
-        if self.radio_channel is None:
+        # A schedule may move between networks that each have one channel, whatever its label.
+        if self.radio_channel is None or (network.spectrum is None and len(np.unique(self.radio_channel)) == 1):
             if network.spectrum and len(self):
                 raise ValueError("a schedule on several channels needs radio_channel; links alone are an answer too")
             vars(self)["radio_channel"] = labels[:1].repeat(len(self))

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from d2dopt.formulations.schedule import Schedule
+from d2dopt.radio.spread import devices_of
 
 _ROUNDING = 1e-9
 
@@ -20,7 +21,7 @@ class Delivery(NamedTuple):
 
 def on_air(schedule: Schedule) -> tuple[Schedule, np.ndarray]:
     """The schedule with each sender's power spent once, and whether each link has its two devices to itself."""
-    links = schedule.links
+    links = devices_of(schedule.problem.network, schedule.links)
     alone = (np.bincount(links.ravel())[links] == 1).all(axis=1)
     if alone.all():
         return schedule, alone

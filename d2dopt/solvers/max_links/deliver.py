@@ -8,14 +8,18 @@ import numpy as np
 
 from d2dopt import checks
 from d2dopt.formulations.max_links.problem import MaxLinks
-from d2dopt.formulations.schedule import Schedule
+from d2dopt.formulations.schedule import Schedule, from_radios
 from d2dopt.solvers.delivery import Delivery, hurt, on_air, working
+from d2dopt.solvers.max_links.channels.answers import sent_on_radios
 from d2dopt.solvers.max_links.decode import decode_terms
 from d2dopt.solvers.max_links.power.verify import split_powers
 
 
 def deliver_links(problem: MaxLinks, answer: Any) -> Delivery:
     """The weight of the links that meet their thresholds. The margin is a precaution, so it is not asked of them."""
+    if problem.network.spectrum:
+        found = deliver_links(problem.spread, sent_on_radios(problem, [] if answer is None else answer))
+        return Delivery(from_radios(problem, found[0]), *found[1:])
     schedule, alone = on_air(as_schedule(problem, answer))
     weight = problem.terms_of(schedule.links[alone & working(schedule, problem.max_outage)]).weight
     return Delivery(schedule, math.fsum(weight.tolist()), {"hurt": hurt(schedule, problem.max_outage)})

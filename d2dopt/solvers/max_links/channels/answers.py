@@ -44,6 +44,25 @@ def on_radios(problem: MaxLinks, answer: Any, source: str) -> tuple[SpreadMaxLin
     return _pinned(problem, rows), Schedule(spread, rows), () if ranked else tuple(repairs)
 
 
+def sent_on_radios(problem: MaxLinks, answer: Any) -> Any:
+    """The answer with no repair. Links that came without channels and fit on none are dealt to the channels in turn."""
+    if (given := with_channels(problem, answer, "the answer")) is not None:
+        return (
+            np.column_stack([given.links, given.power_share])
+            if np.ndim(given.power_share) and problem.power_control
+            else given.links
+        )
+    network, links = _spread(problem).network, read(problem, answer, "the answer")
+    rows = on_radios(problem, answer, "the answer")[1].links
+    if links.ndim == 1:
+        return rows
+    placed, left = (
+        LinkIndex(links).find(network.device_of(rows)) >= 0,
+        LinkIndex(network.device_of(rows)).find(links) < 0,
+    )
+    return np.concatenate([rows[placed], network.on(links[left], np.arange(left.sum()) % network.channels)])
+
+
 def run_on_radios(method: Callable[[MaxLinks, Options], Proposal], problem: MaxLinks, options: Options) -> Proposal:
     pinned, start, _ = on_radios(problem, np.empty((0, 3)) if options.start is None else options.start, "start")
     options = options._replace(start=None if options.start is None else start.links)
