@@ -26,9 +26,12 @@ class Instance:
     def devices(self):
         return len(self.power_dbm) - 1
 
-    def problem(self, shift_db=0.0):
+    def problem(self, shift_db=0.0, placed=False):
+        """With `placed`, the devices get positions that have nothing to do with the gains."""
         n, power = self.devices, self.power_dbm + shift_db
         cell = {"base_gain": self.gain[:n, n], "base_power_dbm": power[n]}
+        if placed:
+            cell["xy"] = np.random.default_rng(0).random((n, 2))
         if len(self.gain) > n:
             cell |= {"cellular_gain": self.gain[n:, :n], "cellular_base_gain": self.gain[n:, n]}
         network = d2d.Network.from_device_gains(

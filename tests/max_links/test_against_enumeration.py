@@ -7,6 +7,7 @@ from link_oracle import random_instance
 import d2dopt as d2d
 from d2dopt.solvers.max_links import portfolio, table
 from d2dopt.solvers.max_links.bounds import regional_bound
+from d2dopt.solvers.max_links.windows import Windows
 from d2dopt.solvers.options import Budget
 
 
@@ -56,17 +57,41 @@ def test_branch_and_cut_proves_without_the_tiny_enumeration(seeds, monkeypatch):
 def test_route_for_large_problems(seeds, monkeypatch):
     monkeypatch.setattr(table, "MAX_TABLE_ENTRIES", 30)
     for seed in seeds(100):
-        check(seed, d2d.solve(solved(seed)[0].problem(), work_limit=0.002), proves=False)
+        check(seed, d2d.solve(solved(seed)[0].problem(placed=seed % 2), work_limit=0.004), proves=False)
 
 
-def test_regional_bound_holds_at_any_price(seeds, monkeypatch):
+def test_regional_bound_holds_at_any_price_and_overlap(seeds, monkeypatch):
+    monkeypatch.setattr("d2dopt.solvers.max_links.bounds._LEAST_OVERLAPPING", 2)
+    monkeypatch.setattr("d2dopt.solvers.max_links.bounds._OVERLAP", 1)
     monkeypatch.setattr("d2dopt.solvers.max_links.bounds._MOST_LINKS", 5)
     for seed in seeds(200):
         instance, optimum = solved(seed)
         if optimum:
-            problem = instance.problem()
+            problem = instance.problem(placed=seed % 2)
             price = np.random.default_rng(seed).uniform(0, optimum, len(problem.cellular_share))
-            assert regional_bound(problem, price, Budget(work_left=1.0), seed) >= optimum * (1 - 1e-8), seed
+            pool = np.arange(len(problem.candidates))
+            assert regional_bound(problem, pool, price, 4, Budget(work_left=1.0)) >= optimum * (1 - 1e-8), seed
+
+
+def test_windows_keep_a_schedule_feasible_and_improve_it(seeds, monkeypatch):
+    monkeypatch.setattr("d2dopt.solvers.max_links.windows._WINDOW_LINKS", 6)
+    monkeypatch.setattr("d2dopt.solvers.max_links.windows._WATCHED_LINKS", 1)
+    shares = []
+    for seed in seeds(100):
+        instance, optimum = solved(seed)
+        if optimum:
+            problem = instance.problem(placed=True)
+            pool, required = np.arange(len(problem.candidates)), problem.locate(problem.required_links)
+            windows, values = Windows(problem, pool, required, seed), []
+            for _ in range(3):
+                windows.sweep(Budget())
+                links = [tuple(link) for link in problem.candidates[windows.on].tolist()]
+                assert instance.feasible(links), seed
+                assert set(instance.required) <= set(links), seed
+                values.append(instance.value(links) / optimum)
+            assert np.diff(values).min() > -1e-12, seed
+            shares.append(values[-1])
+    assert np.mean(shares) > 0.8
 
 
 def test_any_proposal_comes_back_feasible(seeds):

@@ -9,7 +9,6 @@ from d2dopt.solvers.max_links.power.accept import accept_with_powers
 from d2dopt.solvers.options import Budget
 
 _BLOCK = 256
-_WORK_PER_ENTRY = 3e-9
 _GRACE = 0.1  # A limit that is already spent still allows this much, or a short one would leave no schedule.
 
 
@@ -29,8 +28,9 @@ def accept_in_order(problem: MaxLinks, order: np.ndarray, budget: Budget | None 
     accepted, load, optional = order[:0], np.empty(0), len(order) - kept
     budget = budget or Budget()
     sieve, allowed = _Sieve(problem, order), budget.at_least(_GRACE)
+    work_per_entry = 1e-9 + problem.network.paths.seconds_per_gain
     while len(order):
-        if len(accepted) and len(order) <= optional and allowed.left < _WORK_PER_ENTRY * len(accepted) ** 2:
+        if len(accepted) and len(order) <= optional and allowed.left < work_per_entry * len(accepted) ** 2:
             budget.give_up()
             break
         block, order = sieve.next_block(order, cellular_load)
@@ -45,7 +45,7 @@ def accept_in_order(problem: MaxLinks, order: np.ndarray, budget: Budget | None 
         taken = np.flatnonzero(_accept_block(share, row_load, on_users, cellular_load)[len(at_risk) :])
         load += added if len(taken) == len(block) else problem.loads(active, offered.take(taken))
         entries = sieve.switch_on(offered.links[taken]) + len(accepted) * (len(own_load) + len(block)) + share.size
-        allowed.spend(_WORK_PER_ENTRY * entries)
+        allowed.spend(work_per_entry * entries)
         accepted, load = (
             np.concatenate([accepted, block[taken]]),
             np.concatenate([load, row_load[len(at_risk) + taken]]),

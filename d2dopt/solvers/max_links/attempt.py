@@ -55,17 +55,20 @@ class Attempt:
         return Incumbent(table, chosen, self.options.tol), complete and not self.problem.narrowed
 
     def finish(self, chosen: np.ndarray, bound: float | None, stopped: bool) -> Proposal:
+        problem, budget = self.problem, self.options.budget
+        links = problem.terms.links[self.filled(chosen, budget)]
+        return Proposal(links, bound, stopped or problem.narrowed or budget.exhausted)
+
+    def filled(self, chosen: np.ndarray, budget: Budget) -> np.ndarray:
         """The `chosen` candidates, or the start if that is better, with any others that still fit, best first."""
-        problem, budget, weight = self.problem, self.options.budget, self.problem.terms.weight
+        problem, weight = self.problem, self.problem.terms.weight
         if len(self.start) and weight[self.start].sum() >= weight[chosen].sum():
             chosen = self.start
         score = promise(problem, slice(None)) * self.ties
         score[chosen] = 0.0
         others = np.flatnonzero(score)
-        filled = accept_in_order(
-            problem, np.concatenate([chosen, others[np.argsort(-score[others])]]), budget, len(chosen)
-        )
-        return Proposal(problem.terms.links[filled], bound, stopped or problem.narrowed or budget.exhausted)
+        order = np.concatenate([chosen, others[np.argsort(-score[others])]])
+        return accept_in_order(problem, order, budget, kept=len(chosen))
 
 
 def _finishing_work(problem: MaxLinks) -> float:
@@ -76,4 +79,4 @@ def _finishing_work(problem: MaxLinks) -> float:
         return 1e-6 * count + 20 * solving_work(senders // 5)
     if senders > 5_000:  # Cellular users can bear only so many loud senders.
         senders = min(senders, 5_000 + int((problem.cellular_share < 1e-3).all(axis=0).sum()))
-    return 2e-7 * count + 6e-10 * senders**2
+    return 2e-7 * count + (4e-10 + problem.network.paths.seconds_per_gain / 10) * senders**2

@@ -2,9 +2,14 @@
 
 The regional bound charges each link for its cellular shares, at any prices, and refunds all headroom. That can only
 raise the optimum, and so can ignoring the interference between regions. What is left is a sum of small problems.
+
+Regions overlap, and a sender in several divides its weight between them. Near a region's edge, where its links miss
+their neighbours' interference, they then weigh little, which removes most of what cutting the network costs.
 """
 
 import math
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,12 +17,14 @@ from d2dopt.formulations.max_links.problem import MaxLinks
 from d2dopt.radio.spread import devices_of
 from d2dopt.solvers.max_links.dominance import undominated
 from d2dopt.solvers.max_links.incumbent import Incumbent
-from d2dopt.solvers.max_links.portfolio import prove
-from d2dopt.solvers.max_links.table import WORK_PER_ENTRY, best_by_sender, make_table, without_replaceable
+from d2dopt.solvers.max_links.portfolio import anneal, prove
+from d2dopt.solvers.max_links.table import Table, best_by_sender, make_table, without_replaceable, work_per_entry
 from d2dopt.solvers.options import Budget
 
 _MOST_PRESOLVE_ENTRIES = 6_000_000
 _MOST_LINKS = 1_500
+_OVERLAP, _LEAST_OVERLAPPING = 0.2, 30  # The common strip's width, in sides of a region of so many senders or more.
+_PRICING_SENDERS, _PRICE_STEPS = 120, 12
 
 
 def device_bound(problem: MaxLinks) -> float:
@@ -30,56 +37,96 @@ def device_bound(problem: MaxLinks) -> float:
     return float(top_weight.sum()) / 2
 
 
-def regional_bound(problem: MaxLinks, price: np.ndarray, budget: Budget, seed: int) -> float:
-    terms, senders = problem.terms, problem.terms.links[:, 0]
-    profit = terms.weight - (price @ problem.cellular_share)[senders] * (
-        problem.floors(terms) if problem.power_control else 1
-    )
-    gaining = np.flatnonzero(profit > 0)
-    gaining = gaining[np.argsort(senders[gaining], kind="stable")]
-    best_of_sender = best_by_sender(problem, gaining, profit[gaining])
-    links_of_sender = np.bincount(senders[gaining], minlength=len(best_of_sender))
-    first_link = np.cumsum(links_of_sender) - links_of_sender
-
-    waiting = [np.flatnonzero(best_of_sender)]
-    senders_left, total = len(waiting[0]), float(price.sum())
-    # A region's root costs about the square of its size, so a smaller budget means smaller regions.
-    most_senders = min(500.0, max(30.0, 4e5 * budget.left / (senders_left + 1)))
-    while waiting:
-        region = waiting.pop()
-        bound, counts = float(best_of_sender[region].sum()), links_of_sender[region]
-        if len(region) > 1 and not budget.exhausted:
-            if len(region) > most_senders or counts.sum() * len(region) > _MOST_PRESOLVE_ENTRIES:
-                waiting += _halves(problem, region)
-                continue
-            positions = gaining[
-                np.repeat(first_link[region] - (np.cumsum(counts) - counts), counts) + np.arange(counts.sum())
-            ]
-            budget.spend(WORK_PER_ENTRY * len(positions) * len(region))
-            if not problem.power_control:
-                positions = positions[undominated(problem, positions, profit[positions])]
-            if len(positions) > _MOST_LINKS:
-                waiting += _halves(problem, region)
-                continue
-            share = budget.part(len(region) / senders_left)
-            bound = min(bound, _bound_alone(problem, positions, profit[positions], share, seed))
-        total, senders_left = total + bound, senders_left - len(region)
+def regional_bound(problem: MaxLinks, pool: np.ndarray, price: np.ndarray, size: float, budget: Budget) -> float:
+    """A bound on the schedules among the candidates at `pool`, from regions of about `size` senders."""
+    total = float(price.sum())
+    for region in _regions(problem, pool, price, size, budget):
+        bound = region.bound
+        if region.table is not None:
+            incumbent, share = Incumbent(region.table, region.table.required, tol=0.0), budget.part(region.of_the_rest)
+            prove(incumbent, share if share.left < math.inf else Budget(work_left=1.0), seed=0, threads=1)
+            bound = min(bound, incumbent.bound)
+        total += bound
     return total * (1 + 1e-12) if price.any() else total
 
 
-def _bound_alone(problem: MaxLinks, positions: np.ndarray, profit: np.ndarray, budget: Budget, seed: int) -> float:
+def better_prices(problem: MaxLinks, pool: np.ndarray, price: np.ndarray, budget: Budget) -> np.ndarray:
+    """Prices at which the regions' own schedules use about all of each headroom, since those give the least bound."""
+    for step in range(_PRICE_STEPS):
+        used, value = np.zeros(len(price)), 0.0
+        for region in _regions(problem, pool, price, _PRICING_SENDERS, budget):
+            if region.table is None:
+                return price
+            anneal(incumbent := Incumbent(region.table, region.table.required, 0.0), 40, budget, step, threads=1)
+            used, value = used + region.cellular[:, incumbent.chosen].sum(axis=1), value + incumbent.value
+        change = np.log(used + 0.05) - math.log(1.05)
+        price = np.maximum(price, 1e-4 * value / len(price)) * np.exp(change * 4 / (3 + step))
+    return price
+
+
+class _Region(NamedTuple):
+    bound: float  # From each sender's best link alone.
+    table: Table | None = None  # Unless the budget has run out.
+    cellular: np.ndarray = np.empty((0, 0))  # This region's part of its links' shares.
+    of_the_rest: float = 1.0  # Its part of the senders that are still to be bounded.
+
+
+def _regions(problem: MaxLinks, pool: np.ndarray, price: np.ndarray, size: float, budget: Budget) -> Iterator[_Region]:
+    terms, cost = problem.terms.take(pool), price @ problem.cellular_share
+    least_power = problem.floors(terms) if problem.power_control else np.ones(len(pool))
+    senders, profit = terms.links[:, 0], terms.weight - cost[terms.links[:, 0]] * least_power
+    gaining = np.flatnonzero(profit > 0)
+    gaining = gaining[np.argsort(senders[gaining], kind="stable")]
+    best_of_sender = best_by_sender(problem, pool[gaining], profit[gaining])
+    links_of_sender = np.bincount(senders[gaining], minlength=len(best_of_sender))
+    first_link = np.cumsum(links_of_sender) - links_of_sender
+
+    senders_left = float(np.count_nonzero(best_of_sender))
+    waiting = [(np.flatnonzero(best_of_sender), np.ones(int(senders_left)))] if senders_left else []
+    while waiting:
+        region, part = waiting.pop()
+        found, counts = _Region(float(best_of_sender[region] @ part)), links_of_sender[region]
+        if len(region) > 1 and not budget.exhausted:
+            if part.sum() > size or counts.sum() * len(region) > _MOST_PRESOLVE_ENTRIES:
+                waiting += _halves(problem, region, part, min(size, part.sum() / 2))
+                continue
+            links = gaining[
+                np.repeat(first_link[region] - (np.cumsum(counts) - counts), counts) + np.arange(counts.sum())
+            ]
+            parts = np.repeat(part, counts)
+            budget.spend(work_per_entry(problem) * len(links) * len(region))
+            if not problem.power_control:
+                kept = undominated(problem, pool[links], profit[links])
+                links, parts = links[kept], parts[kept]
+            if len(links) > _MOST_LINKS:
+                waiting += _halves(problem, region, part, part.sum() / 2)
+                continue
+            budget.spend(work_per_entry(problem) * len(links) ** 2)
+            table = _alone(problem, pool[links], profit[links] * parts)
+            held = np.isin(pool[links], table.positions)
+            cellular = problem.cellular_share[:, senders[links[held]]] * (least_power[links] * parts)[held]
+            found = _Region(found.bound, table, cellular, part.sum() / senders_left)
+        yield found
+        senders_left -= part.sum()
+
+
+def _alone(problem: MaxLinks, positions: np.ndarray, profit: np.ndarray) -> Table:
     table = make_table(problem, positions)
     table = table._replace(weight=profit, cellular=table.cellular[:0], required=table.required[:0])
     if table.coupled is not None:
         table = table._replace(coupled=table.coupled._replace(cellular=table.cellular))
         table = without_replaceable(table, np.zeros(len(positions), dtype=bool))
-    incumbent = Incumbent(table, table.required, tol=0.0)
-    prove(incumbent, budget if budget.left < math.inf else Budget(work_left=1.0), seed, threads=1)
-    return incumbent.bound
+    return table
 
 
-def _halves(problem: MaxLinks, region: np.ndarray) -> list[np.ndarray]:
-    """Split across the longer side, or by device number where there are no positions."""
+def _halves(
+    problem: MaxLinks, region: np.ndarray, part: np.ndarray, size: float
+) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Split across the longer side, or by device number where there are no positions, with a strip in common."""
     if (xy := problem.network.xy) is not None:
-        region = region[np.argsort(xy[region, np.ptp(xy[region], axis=0).argmax()], kind="stable")]
-    return [np.sort(half) for half in np.array_split(region, 2)]
+        order = np.argsort(xy[region, np.ptp(xy[region], axis=0).argmax()], kind="stable")
+        region, part = region[order], part[order]
+    strip = _OVERLAP * math.sqrt(size * part.sum()) if xy is not None and size >= _LEAST_OVERLAPPING else 1e-9
+    second = np.clip(0.5 + (np.cumsum(part) - part / 2 - part.sum() / 2) / strip, 0, 1)
+    second = np.round(part * second * 4) / 4  # Few distinct weights make a proof shorter.
+    return [(region[one > 0], one[one > 0]) for one in (part - second, second)]

@@ -1,5 +1,6 @@
 """Compiled local search: fast, nearly optimal, and without a proof."""
 
+import math
 from dataclasses import replace
 
 from d2dopt import checks
@@ -8,6 +9,7 @@ from d2dopt.solvers.max_links.attempt import Attempt
 from d2dopt.solvers.max_links.channels import choosing_channels
 from d2dopt.solvers.max_links.decode import decode_terms
 from d2dopt.solvers.max_links.infeasibility import find_infeasibility
+from d2dopt.solvers.max_links.large import WIDE_SCHEDULE, Large
 from d2dopt.solvers.max_links.portfolio import anneal
 from d2dopt.solvers.options import Options
 from d2dopt.solvers.result import Proposal
@@ -21,10 +23,14 @@ def search(problem: MaxLinks, options: Options, *, effort: float = 1.0) -> Propo
     """One run of simulated annealing. `effort` multiplies its length; a limit makes it cool faster."""
     effort = checks.number("effort", effort, above=0)
     attempt = Attempt(problem, from_full_power(problem, options, effort))
-    incumbent, _ = attempt.first_incumbent()
+    incumbent, complete = attempt.first_incumbent()
     sweeps = min(_MOST_SWEEPS, 20 + len(incumbent.table.weight))  # Small tables settle sooner.
-    anneal(incumbent, sweeps * effort, attempt.budget, options.seed, options.threads)
-    return attempt.finish(incumbent.positions, None, attempt.budget.exhausted)
+    large = Large(attempt, incumbent, complete)
+    if not large.only_windows:
+        anneal(incumbent, sweeps * effort, attempt.budget, options.seed, options.threads)
+    if large.only_windows or len(incumbent.chosen) > 2 * WIDE_SCHEDULE:
+        large.sweep_windows(math.ceil(effort), attempt.budget)
+    return attempt.finish(large.best, None, attempt.budget.exhausted)
 
 
 def from_full_power(problem: MaxLinks, options: Options, effort: float = 1.0) -> Options:

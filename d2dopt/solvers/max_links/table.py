@@ -13,7 +13,6 @@ from d2dopt.solvers.max_links.power.dominance import irreplaceable
 from d2dopt.solvers.options import Budget
 
 MAX_TABLE_ENTRIES = 64_000_000
-WORK_PER_ENTRY = 8e-9
 _POWER_CONTROL_COST = 5  # Of an entry, in time and memory, against one at fixed power.
 _SHARE_OF_BUDGET = 0.15
 _CELLULAR_OVERSUBSCRIPTION = 10.0
@@ -38,6 +37,11 @@ class Table(NamedTuple):
 
     def value(self, chosen: np.ndarray) -> float:
         return math.fsum(self.weight[chosen].tolist())
+
+
+def work_per_entry(problem: MaxLinks) -> float:
+    """What one share in a table costs. Drawn gains cost far more than a law's."""
+    return 6e-9 + problem.network.paths.seconds_per_gain
 
 
 def make_table(problem: MaxLinks, positions: np.ndarray) -> Table:
@@ -71,8 +75,8 @@ def affordable_table(problem: MaxLinks, budget: Budget, start: np.ndarray, ties:
     It holds the candidates at `start`, which must include the required links, or is empty if those alone are too many.
     """
     terms = problem.terms
-    cost = _POWER_CONTROL_COST if problem.power_control else 1
-    entries = max(250_000, min(MAX_TABLE_ENTRIES, _SHARE_OF_BUDGET * budget.left / WORK_PER_ENTRY) / cost)
+    each, cost = work_per_entry(problem), _POWER_CONTROL_COST if problem.power_control else 1
+    entries = max(250_000, min(MAX_TABLE_ENTRIES, _SHARE_OF_BUDGET * budget.left / each) / cost)
     worthwhile = terms.weight > 0
     worthwhile[start] = True  # Dominance must see a required link, even one that weighs nothing.
     positions, room = worthwhile.nonzero()[0], math.isqrt(int(entries))
@@ -80,7 +84,7 @@ def affordable_table(problem: MaxLinks, budget: Budget, start: np.ndarray, ties:
         return make_table(problem, start[:0]), False
     senders = min(len(positions), problem.network.devices)
     if len(positions) * senders <= entries and not problem.power_control:
-        budget.spend(len(positions) * senders * WORK_PER_ENTRY)
+        budget.spend(len(positions) * senders * each)
         positions = positions[ties[positions].argsort()]
         positions = positions[undominated(problem, positions, terms.weight[positions])]
     complete = len(positions) <= room
@@ -91,7 +95,7 @@ def affordable_table(problem: MaxLinks, budget: Budget, start: np.ndarray, ties:
     if len(start) or not complete or problem.power_control:
         positions = np.union1d(positions, start)
         positions = positions[ties[positions].argsort()]
-    budget.spend(len(positions) ** 2 * WORK_PER_ENTRY * cost)
+    budget.spend(len(positions) ** 2 * each * cost)
     table = make_table(problem, positions)
     return without_replaceable(table, np.isin(positions, start)) if problem.power_control else table, complete
 

@@ -1,0 +1,96 @@
+"""Problems too large for one tree: annealing and windows for the schedule, and ever larger regions for the bound."""
+
+import math
+from functools import cached_property
+
+import numpy as np
+
+from d2dopt.solvers.max_links.attempt import Attempt
+from d2dopt.solvers.max_links.bounds import better_prices, device_bound, regional_bound
+from d2dopt.solvers.max_links.incumbent import Incumbent, common_step, rounded_down
+from d2dopt.solvers.max_links.portfolio import anneal
+from d2dopt.solvers.max_links.windows import Windows, has_windows, most_promising
+from d2dopt.solvers.options import Budget
+
+WIDE_SCHEDULE = 150  # Past this many active links, working part by part beats working on the whole.
+
+_SWEEPS_WITHOUT_LIMIT = 20_000
+# For each round: the senders in a region, and the work for each sender of the network.
+_ROUNDS = ((70, 4e-5), (160, 2e-4), (450, 8e-4), (900, 1e-2))
+
+
+class Large:
+    """The `best` schedule and the `bound`, from the incumbent in its table and from work outside that table."""
+
+    def __init__(self, attempt: Attempt, incumbent: Incumbent, complete: bool) -> None:
+        self.attempt, self.incumbent, self.complete, self.problem = attempt, incumbent, complete, attempt.problem
+        self._windows: Windows | None = None
+        # A shortlist is chosen for the cellular users' sake. Without any, it would only leave holes in the schedule.
+        self.only_windows = not complete and not len(self.problem.cellular_share) and has_windows(self.problem)
+
+    @property
+    def best(self) -> np.ndarray:
+        by_windows = self._windows and self._windows.value > self.incumbent.value
+        return self._windows.on if self._windows and by_windows else self.incumbent.positions
+
+    @cached_property
+    def bound(self) -> float:
+        return self._rounded(min(device_bound(self.problem), self.incumbent.bound if self.complete else math.inf))
+
+    def improve_and_bound(self) -> None:
+        """Rounds that each cost several times the last, so that any limit or tolerance is met by a whole one."""
+        problem, incumbent, budget, options = self.problem, self.incumbent, self.attempt.budget, self.attempt.options
+        incumbent.lower_bound_to(self.bound)
+        price = np.zeros(len(problem.cellular_share))
+        if not self.only_windows:
+            price = anneal(incumbent, 100, budget.part(0.1), options.seed, threads=1).price
+        wide = self.only_windows or len(incumbent.chosen) > WIDE_SCHEDULE
+        pool = incumbent.table.positions if self.complete else np.arange(len(problem.terms.links))
+        bounding = budget.part(0.85 if wide else 0.35)
+        if len(price) and not problem.narrowed and not self._close_enough:
+            price = better_prices(problem, pool, price, bounding.part(0.2))
+        profitable = problem.terms.weight[pool] > (price @ problem.cellular_share)[problem.terms.links[pool, 0]]
+        senders = np.count_nonzero(np.bincount(problem.terms.links[pool[profitable | problem.power_control], 0]))
+        for size, work in () if problem.narrowed else _ROUNDS:
+            self.sweep_windows(2 * wide * (size < 400), budget.part(0.15))
+            if self._close_enough or bounding.exhausted:
+                break
+            # A round that would leave too little for the next one is the last, and takes all that is left.
+            last = work * senders * 4 > bounding.left
+            share = bounding if last else Budget(bounding.deadline, work * senders, bounding)
+            self.bound = min(self.bound, self._rounded(regional_bound(problem, pool, price, size, share)))
+            incumbent.lower_bound_to(self.bound)
+            if last:
+                break
+        endless = budget.left < math.inf
+        if not self.only_windows and not self._close_enough and len(incumbent.chosen) <= 4 * WIDE_SCHEDULE:
+            sweeps = 1e12 if endless else _SWEEPS_WITHOUT_LIMIT
+            anneal(
+                incumbent,
+                sweeps,
+                budget.part(0.6 if wide and has_windows(problem) else 1),
+                options.seed + 1,
+                options.threads,
+            )
+        self.sweep_windows(wide * (10**9 if endless else 10), budget)
+
+    def sweep_windows(self, sweeps: int, budget: Budget) -> None:
+        problem, attempt = self.problem, self.attempt
+        if not sweeps or not has_windows(problem) or budget.exhausted:
+            return
+        if self._windows is None or self._windows.value < self.incumbent.value:
+            pool = self.incumbent.table.positions if self.complete else most_promising(problem, attempt.ties)
+            on = attempt.filled(self.incumbent.positions, attempt.options.budget)
+            self._windows = Windows(problem, pool, on, attempt.options.seed)
+        for _ in range(sweeps):
+            if budget.exhausted or self._close_enough:
+                return
+            self._windows.sweep(budget)
+
+    @property
+    def _close_enough(self) -> bool:
+        return bool(self.bound <= self.problem.terms.weight[self.best].sum() * (1 + self.attempt.options.tol))
+
+    def _rounded(self, bound: float) -> float:
+        weight = self.problem.terms.weight
+        return bound if self.problem.narrowed else rounded_down(bound, common_step(weight[weight > 0]))
