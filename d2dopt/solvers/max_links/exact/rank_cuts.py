@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from d2dopt.compiled import inner_kernel, kernel, lowest_bit, next_random
+from d2dopt.formulations.max_links.power import Coupled
 from d2dopt.solvers.max_links.exact.rows import IN_USE, Rows
 
 _MOST_MEMBERS = 63  # A set is a bit mask.
@@ -27,15 +28,17 @@ class _Group(NamedTuple):
     options: np.ndarray  # At each depth, a mask of the members left to try.
     load: np.ndarray  # [depth, place on the path]
     work: np.ndarray  # In nanoseconds.
+    system: np.ndarray  # Room to solve for the powers of a path.
 
 
 @kernel
 def find_rank_cuts(
-    affectance_t: np.ndarray, share: np.ndarray, x: np.ndarray, most_rank: int, seed: int, most_work: float
+    affectance_t: np.ndarray, share: np.ndarray, x: np.ndarray, most_rank: int, seed: int, most_work: float, links: Coupled | None = None
 ) -> tuple[Rows, float]:
     """Sets that `x` breaks, around each used link that none of them covers yet; and the work.
 
-    Conflicts come from `affectance_t` and loads from `share`, which probing may have tightened.
+    Conflicts come from `affectance_t` and loads from `share`, which probing may have tightened. With power
+    control, `links` has the last word. Without it, numba compiles none of that.
     """
     size, used, count = len(x), np.zeros(len(x), np.int64), 0
     for link in range(size):
@@ -49,6 +52,7 @@ def find_rank_cuts(
     group = _Group(
         np.zeros(most, np.int64), np.zeros((most, most)), np.zeros(most, np.int64), np.zeros(deepest, np.int64),
         np.zeros(deepest, np.int64), np.zeros((deepest, deepest)), np.full(1, 3.0 * count * count),
+        np.zeros((deepest, deepest + 1)),
     )  # fmt: skip
     start, member = np.zeros(count + 1, np.int64), np.empty(most * count, np.int64)
     limit, covered, found = np.zeros(count), np.zeros(size, np.bool_), 0
@@ -60,11 +64,11 @@ def find_rank_cuts(
         for i in range(count):
             random = next_random(random)
             bias[i] = (1 + x[used[i]]) * (2 + (random >> np.uint64(40)) / 2**24)
-        members, rank = _grow(group, affectance_t, share, x, used[:count], near, bias, first, most_rank)
+        members, rank = _grow(group, affectance_t, share, x, used[:count], near, bias, first, most_rank, links)
         if rank:
             for link in group.member[:members]:
                 covered[link] = True
-            members = _lift(group, affectance_t, share, x, members, rank)
+            members = _lift(group, affectance_t, share, x, members, rank, links)
             for place in range(members):
                 member[start[found] + place] = group.member[place]
             limit[found], start[found + 1] = rank, start[found] + members
@@ -85,6 +89,7 @@ def _grow(
     bias: np.ndarray,
     pick: int,
     most_rank: int,
+    links: Coupled | None,
 ) -> tuple[int, int]:
     """Gather used links around `pick`, nearest first. Returns the size and rank of the most broken prefix, or zeros."""
     pull, refused_at = np.zeros(len(used)), np.zeros(len(used), np.int64)
@@ -92,7 +97,7 @@ def _grow(
     best_members, best_rank, best_violation = 0, 0, _LEAST_VIOLATION
     while True:
         _place(group, affectance_t, share, members, used[pick])
-        if opening or not _fits_with(group, members, rank):  # One link can raise the rank by one at most.
+        if opening or not _fits_with(group, members, rank, links):  # One link can raise the rank by one at most.
             members, total, refused_at[pick] = members + 1, total + x[used[pick]], most_rank + 2
             for i in range(len(used)):
                 pull[i] += x[used[pick]] * near[pick, i] * bias[i]
@@ -111,7 +116,7 @@ def _grow(
 
 
 @kernel
-def _lift(group: _Group, affectance_t: np.ndarray, share: np.ndarray, x: np.ndarray, members: int, rank: int) -> int:
+def _lift(group: _Group, affectance_t: np.ndarray, share: np.ndarray, x: np.ndarray, members: int, rank: int, links: Coupled | None) -> int:
     """Bring in every other link that leaves the rank as it is, nearest first. Returns the new size."""
     pull, tried, misses = np.zeros(len(x)), np.zeros(len(x), np.int64), 0
     for inside in group.member[:members]:
@@ -124,7 +129,7 @@ def _lift(group: _Group, affectance_t: np.ndarray, share: np.ndarray, x: np.ndar
             break
         tried[pick] = rank
         _place(group, affectance_t, share, members, pick)
-        if _fits_with(group, members, rank):
+        if _fits_with(group, members, rank, links):
             misses += 1
         else:
             members += 1
@@ -155,9 +160,9 @@ def _place(group: _Group, affectance_t: np.ndarray, share: np.ndarray, place: in
 
 
 @inner_kernel
-def _fits_with(group: _Group, newest: int, rank: int) -> bool:
+def _fits_with(group: _Group, newest: int, rank: int, links: Coupled | None) -> bool:
     """Whether the member at `newest` may fit with `rank` of those before it."""
-    _, share, compatible, path, options, load, work = group
+    _, share, compatible, path, options, load, work, _ = group
     depth, steps = 1, 0
     path[0], options[1], load[1, 0] = newest, compatible[newest], 0.0
     while 0 < depth <= rank and steps < _MOST_STEPS:
@@ -179,8 +184,41 @@ def _fits_with(group: _Group, newest: int, rank: int) -> bool:
             own += share[path[place], last]
             load[depth + 1, place] = load[depth, place] + share[last, path[place]]
             fits &= load[depth + 1, place] <= _FULL
+        if links is not None:
+            path[depth] = last
+            fits = fits and own <= _FULL and (depth == 1 or _have_powers(group, depth + 1, links))
         if fits and own <= _FULL:
             path[depth], load[depth + 1, depth], options[depth + 1] = last, own, options[depth] & compatible[last]
             depth += 1
     work[0] += 25 * (steps + 1)
     return depth > 0
+
+
+@inner_kernel
+def _have_powers(group: _Group, count: int, links: Coupled) -> bool:
+    """Whether some powers serve the first `count` members on the path."""
+    member, path, system = group.member, group.path, group.system
+    group.work[0] += count * (8 * count + len(links.cellular))
+    # Each row holds a link's least power beside those before it, and its response to those after it.
+    for row in range(count):
+        for column in range(count):
+            system[row, column] = links.coupling[member[path[row]], member[path[column]]] / _FULL
+        system[row, count] = links.floor[member[path[row]]]
+        for before in range(row):
+            for column in range(before + 1, count + 1):
+                system[row, column] += system[row, before] * system[before, column]
+        if not system[row, row] < 1:
+            return False
+        for column in range(row + 1, count + 1):
+            system[row, column] /= 1 - system[row, row]
+    worst = 0.0
+    for row in range(count - 1, -1, -1):
+        for later in range(row + 1, count):
+            system[row, count] += system[row, later] * system[later, count]
+        worst = max(worst, system[row, count])
+    for shares in links.cellular:
+        load = 0.0
+        for row in range(count):
+            load += shares[member[path[row]]] * system[row, count]
+        worst = max(worst, load)
+    return worst <= _FULL
