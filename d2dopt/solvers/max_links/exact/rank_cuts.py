@@ -33,7 +33,13 @@ class _Group(NamedTuple):
 
 @kernel
 def find_rank_cuts(
-    affectance_t: np.ndarray, share: np.ndarray, x: np.ndarray, most_rank: int, seed: int, most_work: float, links: Coupled | None = None
+    affectance_t: np.ndarray,
+    share: np.ndarray,
+    x: np.ndarray,
+    most_rank: int,
+    seed: int,
+    most_work: float,
+    links: Coupled | None = None,
 ) -> tuple[Rows, float]:
     """Sets that `x` breaks, around each used link that none of them covers yet; and the work.
 
@@ -116,7 +122,15 @@ def _grow(
 
 
 @kernel
-def _lift(group: _Group, affectance_t: np.ndarray, share: np.ndarray, x: np.ndarray, members: int, rank: int, links: Coupled | None) -> int:
+def _lift(
+    group: _Group,
+    affectance_t: np.ndarray,
+    share: np.ndarray,
+    x: np.ndarray,
+    members: int,
+    rank: int,
+    links: Coupled | None,
+) -> int:
     """Bring in every other link that leaves the rank as it is, nearest first. Returns the new size."""
     pull, tried, misses = np.zeros(len(x)), np.zeros(len(x), np.int64), 0
     for inside in group.member[:members]:

@@ -17,7 +17,6 @@ from d2dopt.solvers.max_links.power.listener_cuts import find_listener_cuts
 _FAR_FIELD_MULTIPLIER = 24.0  # In mean weights: interferers with less than 1/24 of the headroom count as far.
 _LEAST_VIOLATION = 0.05
 _LEAST_OVERLOAD = 0.01
-OPT = [1, 1]
 _LONGEST_CALL = 0.02
 _WORK_PER_ROUND = 3e-5  # The interpreter's share.
 
@@ -82,11 +81,13 @@ def tighten(node: Node | None, target: float, effort: Effort, seed: int) -> Step
         )
         if not stalled:
             seed = (seed * 48271 + 1) % 2**31
-            ranked, work = find_rank_cuts(node.affectance_t, tight, lp.x, effort.most_rank, seed, _LONGEST_CALL, node.coupled if OPT[0] else None)
+            ranked, work = find_rank_cuts(
+                node.affectance_t, tight, lp.x, effort.most_rank, seed, _LONGEST_CALL, node.coupled
+            )
             cuts.append(ranked)
             overloads, more_work = find_overload_cuts(node.affectance_t, tight, lp.x, cliques, clique_of)
             cuts.append(broken_rows(overloads, lp.x, _LEAST_VIOLATION))
-            if node.coupled is not None and OPT[1]:
+            if node.coupled is not None:
                 loads, loads_work = find_listener_cuts(node.coupled, node.affectance_t, lp.x, cliques)
                 cuts.append(broken_rows(loads, lp.x, _LEAST_OVERLOAD))
                 work += loads_work

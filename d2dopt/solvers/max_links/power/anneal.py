@@ -1,11 +1,9 @@
 """The moves of annealing under power control: switch a link on, and eject a few until some powers serve the rest.
 
-Many sets have the same weight, so a move is also charged for the congestion that it adds: the logarithm of the factor
-by which the links amplify each other's powers, and the powers themselves. Cellular headroom is priced, as at fixed
-power. A move is judged from one product with the slot's response, and only a move that is taken changes the slot.
+Cellular headroom is priced, as at fixed power. A move is judged from one product with the slot's response at most, and
+only a move that is taken changes the slot.
 """
 
-import os
 from typing import NamedTuple
 
 import numpy as np
@@ -16,8 +14,9 @@ from d2dopt.solvers.max_links.power.accept import solving_work
 from d2dopt.solvers.max_links.power.slot import Slot, empty_slot, join, leave, load_with, need_and_pivot, try_link
 from d2dopt.solvers.max_links.table import Table
 
-_ECHO_CHARGE, _POWER_CHARGE = float(os.environ.get("EC", 0.1)), float(os.environ.get("PC", 0.1))  # In mean weights.
 _MOST_EJECTED = 3
+_OVERDRAFT = 8.0  # Of cellular headroom, in mean shares of the active links.
+_LEAST_PACE = 0.005  # Moves are few and dear, so prices must follow them faster than at fixed power.
 _FULL = 1 - 1e-9
 _MOVES_PER_PRICE_STEP = 16
 
@@ -51,7 +50,7 @@ def first_state(table: Table, start: np.ndarray) -> State:
 def anneal(table: Table, state: State, moves: int, hot: float, cold: float, pace: float, stream: np.ndarray) -> float:
     """Some moves, and their nanoseconds of work. Rounding builds up, so the slot and the best set are checked."""
     best, value, count = state.best[: state.counts[1]].copy(), state.values[1], state.slot.count[0]
-    work = 3e4 + _anneal(table, state, moves, hot, cold, pace, stream, _ECHO_CHARGE, _POWER_CHARGE)
+    work = 3e4 + _anneal(table, state, moves, hot, cold, max(pace, _LEAST_PACE), stream)
     if state.values[1] > value:
         work += 1e9 * solving_work(count)
         if not table.fits(state.best[: state.counts[1]]):
@@ -79,17 +78,7 @@ def _restart(table: Table, state: State, members: np.ndarray) -> bool:
 
 
 @kernel
-def _anneal(
-    table: Table,
-    state: State,
-    moves: int,
-    hot: float,
-    cold: float,
-    pace: float,
-    stream: np.ndarray,
-    ec: float,
-    pc: float,
-) -> float:
+def _anneal(table: Table, state: State, moves: int, hot: float, cold: float, pace: float, stream: np.ndarray) -> float:
     weight, slot, values, spent, price = table.weight, state.slot, state.values, state.spent, state.price
     size, users, mean_weight, work = len(weight), len(price), 0.0, 0.0
     for link in range(size):
@@ -110,7 +99,7 @@ def _anneal(
         joins, work = state.blocked[link] < np.inf, work + 15 + users
         if joins and state.blocked[link] > 1.3 * weight[link] + allowance:
             continue
-        gone, cost = _judge(table, table.coupled, state, link, allowance, ec * mean_weight, pc * mean_weight, bits >> 8)
+        gone, cost = _judge(table, table.coupled, state, link, allowance, bits >> 8)
         work += cost
         if gone < 0:
             continue
@@ -128,35 +117,28 @@ def _anneal(
 
 
 @inner_kernel
-def _judge(
-    table: Table,
-    links: Coupled,
-    state: State,
-    link: int,
-    credit: float,
-    echo_charge: float,
-    power_charge: float,
-    coins: int,
-) -> tuple[int, float]:
+def _judge(table: Table, links: Coupled, state: State, link: int, credit: float, coins: int) -> tuple[int, float]:
     """How many to eject so as to switch `link` on or off, or -1 if the move loses over `credit`; and the work."""
     slot, powers, joins, gone = state.slot, state.powers, state.blocked[link] < np.inf, 0
-    count, margin = slot.count[0], 0.3 * table.weight[link]  # About the most that less congestion can win back.
+    count, margin = slot.count[0], 0.3 * table.weight[link]  # About the most that freed headroom can win back.
     credit += table.weight[link] * joins
     for place in range(count):
-        member, powers[place], slot.rise[place] = slot.members[place], slot.power[place], 0.0
+        member, powers[place] = slot.members[place], slot.power[place]
+        # The direct rise is under the whole one, and is enough to refuse most moves.
+        slot.rise[place], slot.heard[place] = links.coupling[member, link], links.coupling[link, member]
         if table.affectance_t[link, member] > 1 or member == link:
             credit -= state.appeal[member]
             if gone == _MOST_EJECTED or credit == -np.inf:
-                return -1, 2.0 * count
+                return -1, 4.0 * count
             state.ejected[gone] = place
             gone += 1
-    work, settled, power, pivot = count * (8.0 + len(state.price)), 0, 0.0, 1.0
-    if joins:
-        try_link(links, slot, link, state.ejected[:gone])
-        work += count * (5 + 0.15 * count)
+    work, settled, power, whole = count * (10.0 + len(state.price)), 0, 0.0, False
     while True:
         for k in range(settled, gone):
-            credit += echo_charge * np.log(_suppose_gone(state, k))
+            _respond_without(state, k)
+            _take_out(state, k, powers, True)
+            _take_out(state, k, slot.rise, whole)
+            slot.heard[state.ejected[k]] = 0.0
         settled, work = gone, work + 20 + 4 * count
         if not joins:
             break
@@ -164,39 +146,52 @@ def _judge(
         power = need / pivot if 0 < need < pivot else 1.0
         culprit = _obstacle(links, state, power, not 0 < need < pivot * _FULL, (coins >> gone) & 1)
         if culprit == count:
-            break
+            if whole:
+                break
+            if credit < _charge(links, state, link, power):
+                return -1, work
+            try_link(links, slot, link, state.ejected[:gone])
+            for k in range(gone):
+                _take_out(state, k, slot.rise, True)
+            whole, work = True, work + count * (5 + 0.2 * count)
+            continue
         if culprit < 0 or gone == _MOST_EJECTED or (credit := credit - state.appeal[slot.members[culprit]]) < -margin:
             return -1, work
         state.ejected[gone] = culprit
         gone += 1
-    credit += echo_charge * np.log(pivot) - power_charge * power
-    for place in range(count):
-        credit -= power_charge * (powers[place] + slot.rise[place] * power - slot.power[place])
-    for user in range(len(state.price)):
-        if state.price[user]:
-            credit -= state.price[user] * (load_with(links, slot, link, power, powers, user) - state.spent[user])
-    return (gone if credit >= 0 else -1), work
+    return (gone if credit >= _charge(links, state, link, power) else -1), work
 
 
 @inner_kernel
-def _suppose_gone(state: State, k: int) -> float:
-    """Take the `k`-th ejected member out of `powers` and `rise`. Returns the factor by which it was amplified."""
-    slot, gone, own = state.slot, state.ejected[k], state.responses[k]
-    count = slot.count[0]
-    for place in range(count):
-        own[place] = slot.response[gone, place]
+def _charge(links: Coupled, state: State, link: int, power: float) -> float:
+    """For the cellular headroom that the move takes, which can be overspent only by a little."""
+    slot, charge = state.slot, 0.0
+    for user in range(len(state.price)):
+        load = load_with(links, slot, link, power, state.powers, user)
+        if load > max(state.spent[user], 1 + _OVERDRAFT / (slot.count[0] + 1)):
+            return np.inf
+        charge += state.price[user] * (load - state.spent[user])
+    return float(charge)
+
+
+@inner_kernel
+def _respond_without(state: State, k: int) -> None:
+    """Find the response to the `k`-th ejected member, without those before it."""
+    own = state.responses[k]
+    for place in range(state.slot.count[0]):
+        own[place] = state.slot.response[state.ejected[k], place]
     for before in range(k):
-        earlier = state.responses[before]
-        reply = own[state.ejected[before]] / earlier[state.ejected[before]]
-        for place in range(count):
-            own[place] -= reply * earlier[place]
-    power, rise = state.powers[gone] / own[gone], slot.rise[gone] / own[gone]
-    for place in range(count):
-        state.powers[place] -= power * own[place]
-        slot.rise[place] -= rise * own[place]
-    for place in state.ejected[: k + 1]:
-        state.powers[place] = slot.rise[place] = slot.heard[place] = 0.0
-    return float(own[gone])
+        _take_out(state, before, own, True)
+
+
+@inner_kernel
+def _take_out(state: State, k: int, powers: np.ndarray, with_echo: bool) -> None:
+    """Silence the `k`-th ejected member in `powers`, and take away what the others sent because of it."""
+    gone, own = state.ejected[k], state.responses[k]
+    floor = powers[gone] / own[gone]
+    for place in range(state.slot.count[0] if with_echo else 0):
+        powers[place] -= floor * own[place]
+    powers[gone] = 0.0
 
 
 @inner_kernel
