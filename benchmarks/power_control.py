@@ -44,9 +44,8 @@ def highs_with_powers(network: d2d.Network, time_limit: float) -> tuple[int, flo
     ]
     matrix, limits = sparse.block_array([block[:2] for block in blocks]), np.concatenate([block[2] for block in blocks])
     binary = np.repeat([1, 0], count)
-    found = optimize.milp(
-        -binary, integrality=binary, bounds=(0, 1), constraints=(matrix, -np.inf, limits), options={"time_limit": time_limit}
-    )  # fmt: skip
+    rows, options = (matrix, -np.inf, limits), {"time_limit": time_limit}
+    found = optimize.milp(-binary, integrality=binary, bounds=(0, 1), constraints=rows, options=options)
     return round(-(found.fun or 0)), -(found.mip_dual_bound or -np.inf), time.perf_counter() - began
 
 

@@ -65,11 +65,12 @@ class PowerInstance(Instance):
 
 
 def random_power_instance(seed, devices=7, pairs=8):
-    """As `random_instance`, and at times with no noise, no base station to speak of, or caps far apart."""
+    """As `random_instance`, and at times with no noise, no base station to speak of, caps far apart, or gaps."""
     instance, rng = PowerInstance(**vars(random_instance(seed, devices, pairs))), np.random.default_rng([seed, 1])
     instance.max_outage = None
     instance.noise_dbm = rng.choice([instance.noise_dbm, instance.noise_dbm, -150, -np.inf])
     instance.gain[: instance.devices, -1] *= rng.choice([1, 1, 1e-9, 0])
     instance.power_dbm[:-1] += rng.normal(0, rng.choice([0, 0, 25]), instance.devices)
     instance.sinr_db += rng.choice([0, 5])
+    instance.gain[:, :-1] *= rng.random(instance.gain[:, :-1].shape) < rng.choice([1, 1, 0.7])
     return instance

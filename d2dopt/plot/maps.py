@@ -28,7 +28,8 @@ def network(subject: Network | Schedule | Result[Any], ax: Axes | None = None, *
     """Draw a map of the devices, the stations, the cellular users and the given links, with any active links on top.
 
     A network without positions gets a schematic layout, in which devices sit near those that they hear best. On
-    several radio channels, each one's links have a colour, which also rings its cellular users.
+    several radio channels, each one's links have a colour, which also rings its cellular users. With power control,
+    senders are coloured by their power.
 
     Parameters
     ----------
@@ -69,6 +70,11 @@ def network(subject: Network | Schedule | Result[Any], ax: Axes | None = None, *
         size = _marker_size(len(active))
         colours = _draw_active(ax, net, xy[active], getattr(shown, "radio_channel", None))
         _dots(ax, xy[active[:, 0]], s=1.6 * size, color=colours, marker="^", lw=0, zorder=4, label="sender")
+        if isinstance(shown, Schedule) and shown.problem.power_control:
+            senders = _dots(
+                ax, xy[active[:, 0]], c=shown.power_dbm, s=2.5 * size, marker="^", ec="black", lw=0.3, zorder=4
+            )
+            ax.figure.colorbar(senders, ax=ax, shrink=0.7, label="transmit power (dBm)")
         receiver = "black" if net.spectrum else style.ORANGE
         _dots(ax, xy[active[:, 1]], s=0.45 * size, color=receiver, lw=0, zorder=4, label="receiver")
     counted = f"{net.devices:,} devices"

@@ -11,9 +11,11 @@ import numpy as np
 
 from d2dopt import checks
 from d2dopt.formulations.links import named
+from d2dopt.formulations.max_links.power import coupled
 from d2dopt.formulations.max_links.problem import MaxLinks, Terms
 from d2dopt.formulations.schedule import Schedule, with_channels
 from d2dopt.radio.spread import devices_of
+from d2dopt.solvers.max_links.power.accept import accept_after
 from d2dopt.solvers.result import Result
 
 _BLOCK = 256
@@ -52,6 +54,8 @@ def explain(
 ) -> list[Explanation]:
     """Say why links are off in a schedule, and which active links stand in their way.
 
+    With power control, a link is in the way only if no choice of all the powers would make room.
+
     Parameters
     ----------
     schedule : Schedule or Result
@@ -87,8 +91,6 @@ def explain(
     if not isinstance(solution, Schedule) or not isinstance(problem := solution.problem, MaxLinks):
         got = type(getattr(solution, "problem", solution)).__name__
         raise TypeError(f"schedule must be a Schedule or a result of MaxLinks, got {got}")
-    if problem.power_control:
-        raise ValueError("explain is for links at full power, and cannot be used with power_control")
     explain_rows = (
         partial(_on_channels, problem, solution) if problem.network.spectrum else _Active(problem, solution).explain
     )
@@ -155,7 +157,8 @@ class _Active:
         problem, cell = self.problem, self.problem.network.cellular
         if terms.headroom[row] <= 0:
             return [_Obstacle(Cause.TOO_WEAK, f"is too weak alone: {_shortfall(problem, terms.links[[row]])}")]
-        hurt = np.flatnonzero(problem.cellular_share[:, terms.links[row, 0]] > 1)[:1].tolist()
+        power = problem.floors(terms.take(slice(row, row + 1))) if problem.power_control else 1.0
+        hurt = np.flatnonzero(problem.cellular_share[:, terms.links[row, 0]] * power > 1)[:1].tolist()
         text = "would hurt cellular user {} even alone"
         return [_Obstacle(Cause.HURTS_CELLULAR_USER, text.format(cell.user_name(user)), user=user) for user in hurt]
 
@@ -174,6 +177,10 @@ class _Active:
                 found.append(_Obstacle(cause, f"{text} {listed}", tuple(blockers), user))
 
         note(Cause.SHARES_DEVICE, "shares a device with", sharing)
+        if self.problem.power_control:
+            for obstacle in self._at_any_powers(np.array([[sender, receiver]]), on):
+                note(*obstacle)
+            return found or [_FITS]
         note(Cause.BLOCKED, "is drowned out by", _loudest(taken * on, 1.0))
         load = self.load - self.share[:, ~on].sum(axis=1)
         note(Cause.BLOCKED, "would break", np.flatnonzero(on & (load + given > 1)).tolist())
@@ -181,7 +188,28 @@ class _Active:
         for user in np.flatnonzero(self.cellular_share @ on + own > 1).tolist():
             text = f"would hurt cellular user {self.problem.network.cellular.user_name(user)} together with"
             note(Cause.HURTS_CELLULAR_USER, text, _loudest(self.cellular_share[user] * on, 1 - own[user]), user)
-        return found or [_Obstacle(Cause.FITS, "would fit beside the active links")]
+        return found or [_FITS]
+
+    def _at_any_powers(self, link: np.ndarray, on: np.ndarray) -> Iterator[tuple[Cause, str, list[int], int | None]]:
+        """The link goes on first, and the active ones follow while they fit, those that matter least to it first."""
+        problem, order = self.problem, np.flatnonzero(on)
+        links = coupled(problem, problem.terms_of(np.concatenate([self.terms.links, link])))
+        new = np.array([len(on)])
+
+        def refused(listeners: int, order: np.ndarray) -> np.ndarray:
+            return np.isin(
+                order, accept_after(links._replace(cellular=links.cellular[:listeners]), new, order), invert=True
+            )
+
+        hears, causes = links.coupling[-1, order], links.coupling[order, -1]
+        order = order[np.argsort(hears * (causes + links.floor[order]) + causes * links.floor[-1])]
+        off = refused(0, order)
+        yield Cause.BLOCKED, "cannot be on at any powers together with", order[off].tolist(), None
+        for user, shares in enumerate(links.cellular):
+            order = order[~off][np.argsort((shares * links.floor)[order[~off]])]
+            off = refused(user + 1, order)
+            text = f"would hurt cellular user {problem.network.cellular.user_name(user)} together with"
+            yield Cause.HURTS_CELLULAR_USER, text, order[off].tolist(), user
 
 
 class _Obstacle(NamedTuple):
@@ -189,6 +217,9 @@ class _Obstacle(NamedTuple):
     text: str
     blockers: tuple[int, ...] = ()  # Positions among the active links.
     user: int | None = None
+
+
+_FITS = _Obstacle(Cause.FITS, "would fit beside the active links")
 
 
 def _loudest(shares: np.ndarray, room: float) -> list[int]:

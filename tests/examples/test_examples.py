@@ -57,6 +57,12 @@ def rate_fairness(table):
     assert table["greatest sum"].sum() > table["fair, search"].sum()
 
 
+def power_control(table):
+    links = table.pivot_table("links", ["devices", "seed"], "power")
+    assert (links["controlled"] >= links["full"]).all()
+    assert links["controlled"].sum() > 1.1 * links["full"].sum()
+
+
 def radio_cells(table):
     links = table.pivot_table("links", ["cells", "shadowing_db", "seed"], "scheduled")
     assert links.loc[7, "jointly"].min() > links.loc[1, "jointly"].max()

@@ -1,6 +1,7 @@
 """MaxLinks with power control, against enumeration and a linear program in 60 digits."""
 
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pytest
@@ -8,9 +9,11 @@ from power_control_oracle import ROUNDING_DB, PowerInstance, random_power_instan
 from scipy.optimize import linprog
 
 import d2dopt as d2d
-from d2dopt.formulations.max_links.power import coupled
+from d2dopt.formulations.max_links.power import Coupled, coupled
 from d2dopt.solvers.max_links import portfolio
 from d2dopt.solvers.max_links.anneal import Annealer
+from d2dopt.solvers.max_links.exact.cliques import grow_cliques
+from d2dopt.solvers.max_links.power.listener_cuts import find_listener_cuts
 from d2dopt.solvers.max_links.power.slot import empty_slot, fill
 
 
@@ -56,6 +59,33 @@ def test_tree_alone_against_enumeration(seeds, monkeypatch):
             check(instance, result)
             assert result.status == "optimal", seed
             assert result.objective == pytest.approx(optimum, rel=1e-6), seed
+
+
+def test_cuts_keep_the_optimum_of_crowded_cells(seeds, monkeypatch):
+    """Too large to enumerate. The tree alone must reach what annealing finds."""
+    problems = [d2d.MaxLinks(d2d.random_cell(130, seed), cellular_sinr_db=15, power_control=True) for seed in seeds(12)]
+    found = [d2d.solve(problem, "search").objective for problem in problems]
+    monkeypatch.setattr(Annealer, "cool", lambda *_: iter([1.0]))
+    proved = [d2d.solve(problem, work_limit=1e6).objective for problem in problems]
+    assert all(best is None or best >= other for best, other in zip(proved, found, strict=True))
+
+
+def test_listener_cuts_hold_for_every_schedule(seeds):
+    stronger = 0
+    for seed in seeds(40):
+        rng, size = np.random.default_rng(seed), 9
+        coupling = rng.lognormal(-2, 1.6, (size, size)) * (1 - np.eye(size))
+        links = Coupled(coupling, rng.uniform(0.05, 0.4, size), rng.uniform(0.2, 1.2, (2, size)))
+        affectance_t, x = links.affectance_t(), rng.choice([0, 0.3, 0.7, 1], size)
+        rows, _ = find_listener_cuts(links, affectance_t, x, grow_cliques(affectance_t, x, np.argsort(-x))[0])
+        for on in np.array(list(product([0.0, 1.0], repeat=size))):
+            chosen = np.flatnonzero(on)
+            powers = np.linalg.solve(np.eye(len(chosen)) - coupling[np.ix_(chosen, chosen)], links.floor[chosen])
+            if ((powers > 0) & (powers <= 1)).all() and (links.cellular[:, chosen] @ powers <= 1).all():
+                assert (rows.coefficient.reshape(-1, size) @ on <= rows.limit).all()
+                assert (on @ affectance_t <= 1)[chosen].all()
+        stronger += (rows.limit > 1.01).sum()
+    assert stronger > 20
 
 
 def test_plain_milp_against_enumeration(seeds):
@@ -117,6 +147,21 @@ def test_large_network_gets_a_bound_and_beats_full_power():
     results = [d2d.solve(d2d.MaxLinks(network, power_control=True), work_limit=0.6) for _ in range(2)]
     assert 1.2 * fixed.objective < results[0].objective <= results[0].bound < 600
     assert np.array_equal(results[0].solution.power_dbm, results[1].solution.power_dbm)
+
+
+def test_explanations_name_links_without_which_some_powers_work(seeds):
+    causes = set()
+    for seed in seeds(30):
+        instance = random_power_instance(seed)
+        if (schedule := d2d.solve(instance.problem(), "greedy").solution) is None:
+            continue
+        on = set(map(tuple, schedule.links.tolist()))
+        for why in d2d.explain(schedule):
+            causes.add(why.cause)
+            blockers = set(map(tuple, why.blockers.tolist()))
+            assert instance.feasible([why.link, *on]) == (why.cause == "fits")
+            assert instance.feasible([why.link, *(on - blockers)]) == instance.feasible([why.link])
+    assert causes >= {"blocked", "shares_device", "hurts_cellular_user"}
 
 
 def link_problem(gain, noise_dbm=-90.0, **options):

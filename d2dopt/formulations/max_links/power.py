@@ -98,15 +98,12 @@ def balanced_powers(links: Coupled, cellular_headroom: np.ndarray) -> np.ndarray
     This is Noda's iteration for the `load`, which is the inverse of that margin. Each step takes the least powers for
     the present load, and adds as much of their response to the last powers as the caps allow. The load only falls.
     """
-    coupling, floor, cellular = links.coupling, links.floor, links.cellular * cellular_headroom[:, None]
-    powers, load = np.ones(len(floor)), 1.0
-    for step in range(_MOST_STEPS if len(floor) else 0):
-        if (solution := least_solution(coupling / load, np.column_stack([floor, powers]) / load)) is None:
+    powers, load, demands = np.ones(len(links.floor)), 1.0, np.ones((len(links.floor), 2))
+    for step in range(_MOST_STEPS if len(powers) else 0):
+        demands[:, 0], demands[:, 1] = links.floor, powers
+        if (solution := least_solution(links.coupling / load, demands / load)) is None:
             break
-        least, response = solution.T
-        room = np.maximum(load - (1 - cellular_headroom) - cellular @ least, 0.0) / (cellular @ response + 1)
-        better = np.minimum(least + max(0.0, room.min(initial=((1 - least) / response).min())) * response, 1.0)
-        lower = (1 - cellular_headroom + cellular @ better).max(initial=((coupling @ better + floor) / better).max())
+        better, lower = _noda_step(links, cellular_headroom, solution, load)
         if step and not lower < load:
             break
         powers, load, before = better, lower, load
@@ -139,6 +136,31 @@ def eliminate(coupling: np.ndarray, demands: np.ndarray) -> bool:
                 for column in range(columns):
                     demands[other, column] += factor * demands[link, column]
     return True
+
+
+@kernel
+def _noda_step(links: Coupled, headroom: np.ndarray, solution: np.ndarray, load: float) -> tuple[np.ndarray, float]:
+    """The first column of `solution` plus as much of the second as `load` and the caps allow; and their own load."""
+    size, room, powers, lower = len(solution), np.inf, np.zeros(len(solution)), 0.0
+    used = np.zeros((len(headroom), 2))
+    for link in range(size):
+        room = min(room, (1 - solution[link, 0]) / solution[link, 1])
+        for user in range(len(headroom)):
+            for column in range(2):
+                used[user, column] += headroom[user] * links.cellular[user, link] * solution[link, column]
+    for user in range(len(headroom)):
+        room = min(room, (load - (1 - headroom[user]) - used[user, 0]) / (used[user, 1] + 1))
+    room = max(room, 0.0)
+    for user in range(len(headroom)):
+        lower = max(lower, 1 - headroom[user] + used[user, 0] + room * used[user, 1])
+    for link in range(size):
+        powers[link] = min(1.0, solution[link, 0] + room * solution[link, 1])
+    for link in range(size):
+        need = links.floor[link]
+        for other in range(size):
+            need += links.coupling[link, other] * powers[other]
+        lower = max(lower, need / powers[link])
+    return powers, lower
 
 
 @kernel

@@ -14,12 +14,13 @@ from d2dopt.solvers.options import Options
 from d2dopt.solvers.result import Proposal
 
 _TRIAL_WORK, _NEARLY_PROVED = 0.5, 0.02
-_SOON_PROVED = 128  # Devices.
+_SOON_PROVED = 128  # Devices, and candidates.
 
 
 @choosing_channels
 def auto(problem: MaxLinks, options: Options) -> Proposal:
-    attempt = Attempt(problem, from_full_power(problem, options) if problem.network.devices > _SOON_PROVED else options)
+    small = problem.network.devices <= _SOON_PROVED and len(problem.terms.links) <= _SOON_PROVED
+    attempt = Attempt(problem, options if small else from_full_power(problem, options))
     (incumbent, complete), problem, budget = attempt.first_incumbent(), attempt.problem, attempt.budget
     for_the_tree = complete and len(incumbent.table.weight) <= MAX_TREE_LINKS
     if for_the_tree and not _spreads_out(attempt, incumbent):

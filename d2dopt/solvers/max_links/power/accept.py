@@ -24,7 +24,7 @@ def accept_with_powers(problem: MaxLinks, order: np.ndarray, budget: Budget, kep
     while True:
         both = np.concatenate([accepted, block])
         links = coupled(problem, terms.take(both))
-        taken = _accept_after(links, np.arange(len(accepted)), np.arange(len(accepted), len(both)))
+        taken = accept_after(links, np.arange(len(accepted)), np.arange(len(accepted), len(both)))
         accepted, block = both[taken], order[:0]
         allowed.spend(2 * solving_work(len(both)))
         if not len(order) or (powers := least_solution(links.take(taken).coupling, links.floor[taken, None])) is None:
@@ -42,13 +42,13 @@ def accept_with_powers(problem: MaxLinks, order: np.ndarray, budget: Budget, kep
             order = order[hopeful[-1] + 1 if len(block) == room else len(bears) :]
 
 
-def _accept_after(links: Coupled, on: np.ndarray, offered: np.ndarray) -> np.ndarray:
+def accept_after(links: Coupled, on: np.ndarray, offered: np.ndarray) -> np.ndarray:
     """The links `on`, which fit, and those `offered` that then do. Halving leaves the work to matrix products."""
     if len(on):
         rest, left = links.beside(on, offered) or (links, on[:0])
-        return np.concatenate([on, left[_accept_after(rest, on[:0], np.arange(len(left)))]])
+        return np.concatenate([on, left[accept_after(rest, on[:0], np.arange(len(left)))]])
     if len(offered) > _FEW:
         first, second = np.array_split(offered, 2)
-        return _accept_after(links, first[_accept_after(links.take(first), on, np.arange(len(first)))], second)
+        return accept_after(links, first[accept_after(links.take(first), on, np.arange(len(first)))], second)
     fill(links, slot := empty_slot(len(offered)), offered)
     return slot.members[: slot.count[0]]
