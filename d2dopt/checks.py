@@ -1,5 +1,6 @@
 """Turning users' arguments into plain numbers and arrays, with errors that name the argument and the value."""
 
+import inspect
 import math
 import reprlib
 from numbers import Integral, Real
@@ -48,6 +49,18 @@ def instance(name: str, value: object, kind: type[Kind]) -> Kind:
     if not isinstance(value, kind):
         raise TypeError(f"{name} must be a {kind.__name__}, got {type(value).__name__}")
     return value
+
+
+def measures(name: str, value: Any) -> dict[str, Any]:
+    """The user's functions of a problem and its solution, by name."""
+    if not hasattr(value := {} if value is None else value, "items"):
+        raise TypeError(f"{name} must be a dict from names to functions, got {type(value).__name__}")
+    for key, function in value.items():
+        try:
+            inspect.signature(function).bind(None, None)
+        except (TypeError, ValueError):
+            raise TypeError(f"{name}[{key!r}] must be a function of (problem, solution)") from None
+    return dict(value)
 
 
 def as_array(value: Any) -> np.ndarray:

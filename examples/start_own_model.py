@@ -8,6 +8,7 @@ import numpy as np
 from scaffold import Example
 
 import d2dopt as d2d
+from d2dopt import learned
 
 example = Example(__doc__)
 devices = example.choose(150, tiny=80, full=200)
@@ -18,15 +19,17 @@ def cells(seeds):
 
 
 def features(problem):
-    """For each candidate, how much of their interference budgets it takes from others, and they from it."""
-    share = np.minimum(problem.shares(problem.terms, problem.terms), 1)
-    cellular = problem.cellular_share[0, problem.candidates[:, 0]] * len(share)
+    """For each candidate, how much of what they can bear it takes from other links, and they from it."""
+    tensors = {name: one.numpy() for name, one in learned.to_tensors(problem).items()}
+    threshold = 10 ** (tensors["sinr_db"] / 10)
+    share = np.where(tensors["shared"], 1, tensors["inr"] / (tensors["snr"] / threshold - 1)[:, None]).clip(0, 1)
+    cellular = (tensors["cellular_inr"] / tensors["cellular_snr"][:, None]).sum(axis=0) * threshold * len(share)
     loads = np.column_stack([share.sum(axis=0), share.sum(axis=1), cellular])
     return np.column_stack([np.log1p(loads), np.ones(len(share))])
 
 
 def in_best_schedule(problem):
-    return np.isin(np.arange(len(problem.candidates)), problem.locate(d2d.solve(problem).solution.links))
+    return learned.to_tensors(problem, d2d.solve(problem))["y"].numpy()
 
 
 training = cells(range(example.choose(200, tiny=10, full=5_000)))

@@ -22,6 +22,7 @@ _DATASET: Flags = {
 _NETWORK = networks.PARAMETERS | networks.MODELS
 _LABELS: Flags = {
     "method": flag(str, "NAME", "(auto)"),
+    "unlabelled": switch("solve nothing, and store the problems alone"),
     "work_limit": flag(float, "UNITS", "for each instance, in repeatable units of roughly a second (10)"),
     "tol": flags.SOLVER["tol"],
 }
@@ -44,11 +45,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     began, scenario = time.perf_counter(), networks.scenario_of(args)[0]
     options = flags.given(args, _DATASET | _NETWORK | flags.of(args.kind.all_parameters) | _LABELS | WORKERS)
+    if options.pop("unlabelled", False):
+        flags.refuse(options.keys() & _LABELS, "--unlabelled")
+        options["method"] = None
     if args.channel:
         fixed = {name: one for name, one in flags.given(args, networks.MODELS).items() if isinstance(one, (float, str))}
         options["channel"] = networks.channel(args.channel, fixed)
     dataset = datasets.generate(args.kind.name, scenario=scenario, **options)
-    statuses = ", ".join(f"{rows:,} {status}" for status, rows in dataset.statuses.items())
+    statuses = ", ".join(f"{rows:,} {status}" for status, rows in dataset.statuses.items()) or "unlabelled"
     print(f"{args.out} holds {len(dataset):,} rows: {statuses} ({time.perf_counter() - began:.1f} s)")
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
 from concurrent.futures import Executor
 from dataclasses import is_dataclass, replace
-from inspect import signature
 from itertools import chain, islice, tee
 from typing import Any, NamedTuple
 
@@ -124,7 +123,7 @@ def compare(
     options = {"time_limit": time_limit, "work_limit": work_limit, "tol": tol, "seed": seed, "threads": threads}
     entries, observers = _entries(methods, options, observe)
     slots = None if slots is None else checks.whole("slots", slots, at_least=1)
-    scoring = Scoring(_checked_metrics(metrics), bool(keep_solutions), slots, checks.seed(seed))
+    scoring = Scoring(checks.measures("metrics", metrics), bool(keep_solutions), slots, checks.seed(seed))
     if is_dataclass(problems) and not isinstance(problems, Iterable):
         problems = [problems]
     if not isinstance(problems, Iterable) or isinstance(problems, str):
@@ -181,17 +180,6 @@ def _entries(methods: Any, options: dict[str, Any], observe: Observer) -> tuple[
     if not entries:
         raise ValueError("methods must hold at least one method")
     return entries, observers
-
-
-def _checked_metrics(metrics: Any) -> dict[str, Any]:
-    if not isinstance(metrics := {} if metrics is None else metrics, Mapping):
-        raise TypeError(f"metrics must be a dict from names to functions, got {type(metrics).__name__}")
-    for name, metric in metrics.items():
-        try:
-            signature(metric).bind(None, None)
-        except TypeError:
-            raise TypeError(f"metric {name!r} must be a function of (problem, solution)") from None
-    return dict(metrics)
 
 
 def _fit_for(scoring: Scoring, observers: Mapping[str, Observer], case: _Case) -> _Case:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from d2dopt.catalogue.entries import ProblemKind
-from d2dopt.datasets.rows import Label, first_field
+from d2dopt.datasets.rows import Label, first_field, settings_of
 from d2dopt.radio.network import Network
 
 FIRST_PARAMETER = "devices"  # In a table, the measures come before it and the parameters from it on.
@@ -26,7 +26,8 @@ def parameters_of(kind: ProblemKind, problem: Any, label: Label | None) -> dict[
     channel = getattr(network.mean.paths, "channel", None)
     values |= vars(channel) if getattr(channel, "stored_as", None) else {}
     values |= vars(network.fading) if network.fading else {}
-    values = {name: one for name, one in values.items() if not name.endswith("seed")} | _settings(kind, problem)
+    values = {name: one for name, one in values.items() if not name.endswith("seed")} | settings_of(kind, problem)
+    values |= {name: one for name, one in label.columns.items() if values.get(name) is None} if label else {}
     return {name: one for name, one in values.items() if np.isscalar(one)}
 
 
@@ -36,8 +37,3 @@ def on_network(kind: ProblemKind, problem: Any, network: Network) -> Any:
     return replace(
         problem, **{name: on_network(kind.wraps, getattr(problem, name), network) if kind.wraps else network}
     )
-
-
-def _settings(kind: ProblemKind, problem: Any) -> dict[str, Any]:
-    inner = _settings(kind.wraps, getattr(problem, first_field(kind))) if kind.wraps else {}
-    return inner | {name: getattr(problem, name) for name in kind.parameters}

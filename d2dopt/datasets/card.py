@@ -8,24 +8,54 @@ from d2dopt.atomic import write_whole
 from d2dopt.catalogue.entries import ProblemKind
 from d2dopt.datasets.columns import FORMAT_VERSION, SPLITS, Column
 from d2dopt.datasets.folder import CARD, Folder
-from d2dopt.datasets.network_columns import NOTES
 
 _DATA_FILES = re.compile(rb"  data_files:(?: data/\*\.parquet\r?\n|\r?\n(?:  - \{split: \w+, path: \S+\}\r?\n)+)")
+_TABLE_HEAD = "| Column | Type | Unit | Meaning |\n|---|---|---|---|\n"
+_TABLE = re.compile(rb"\| Column \| Type \| Unit \| Meaning \|\r?\n(?:\|.*\n)+")
+
+# Each is shown only if the dataset has one of its columns.
+_NOTES = {
+    ("power_dbm", "power_dbm_each"): "Received power is transmit power times gain, in watts, and `P` dBm is "
+    "`10 ** (P / 10) / 1000` W. A column that does not apply to a row is null there.",
+    ("tx_x",): "Where `N` links are given without `given_tx`, link `i` joins devices `i` and `N + i`.",
+    ("tx_height_m", "base_tx_height_m"): "The `itu1411` loss in dB at `d` metres, held flat below 1 m, is "
+    "`|20 log10(w^2 / (8 pi h1 h2))| + 6 + s log10(d / R)`, with wavelength `w`, antenna heights `h1` and `h2`, "
+    "`R = 4 h1 h2 / w`, and `s` = 20 up to `R` and 40 beyond.",
+    ("base_x_each", "base_power_dbm_each", "base_gain", "uplink"): "Each cellular user is served by the station that "
+    "it hears best, without fast fading. The links of one cell do not interfere with each other, and those of "
+    "different cells do. Gains to and from stations and cellular users are in the direction that is used.",
+    ("shadowing_seed", "fading_seed", "channel_seed"): "Random gains are stored as seeds, from which every release of "
+    "d2dopt draws the same gains. Generating with `store_gains` stores the gains themselves too.",
+}
 
 
 def write_card(folder: Folder, kind: ProblemKind, columns: Mapping[str, Column]) -> None:
     """The card is written once, so that what the user adds to it stays."""
     if not (folder.path / CARD).exists():
         write_whole(folder.path / CARD, _card(folder, kind, columns).encode())
-    list_splits(folder)
+    update_card(folder, columns)
 
 
-def list_splits(folder: Folder) -> None:
-    """Keep the card's list of splits true, unless the user has written another."""
+def update_card(folder: Folder, columns: Mapping[str, Column]) -> None:
+    """Keep the card's lists of splits and of columns true, unless the user has written others."""
+
+    def with_new_columns(table: re.Match[bytes]) -> bytes:
+        lacking = [name for name in folder.columns if f"| `{name}` |".encode() not in table[0]]
+        return table[0] + _listed(lacking, columns).encode()
+
     if folder.format_version > 1 and folder.shards and (folder.path / CARD).exists():
         old = (folder.path / CARD).read_bytes()
-        if (new := _DATA_FILES.sub(_data_files(folder).encode(), old, count=1)) != old:
+        new = _TABLE.sub(with_new_columns, _DATA_FILES.sub(_data_files(folder).encode(), old, count=1), count=1)
+        if new != old:
             write_whole(folder.path / CARD, new)
+
+
+def _listed(names: list[str], columns: Mapping[str, Column]) -> str:
+    return "".join(
+        f"| `{name}` | {'list of ' * column.is_list}{column.dtype} | {column.unit} | {column.meaning} |\n"
+        for name in names
+        if (column := columns.get(name))
+    )
 
 
 def _data_files(folder: Folder) -> str:
@@ -36,11 +66,13 @@ def _data_files(folder: Folder) -> str:
 
 
 def _card(folder: Folder, kind: ProblemKind, columns: Mapping[str, Column]) -> str:
-    listed = "\n".join(
-        f"| `{name}` | {'list of ' * column.is_list}{column.dtype} | {column.unit} | {column.meaning} |"
-        for name, column in columns.items()
-        if name in folder.columns
-    )
+    notes = "\n\n".join(note for names, note in _NOTES.items() if set(names) & set(folder.columns))
+    labels = "It is unlabelled: it holds the problems, and no solution."
+    if "status" in folder.columns:
+        labels = (
+            "The labels are solver-computed, and each was checked against the exact problem.\n"
+            "A label without a proof is kept, since dropping it would bias the set: see `status`."
+        )
     better = "more" if kind.maximise else "less"
     definition = (
         kind.definition or f"Each row is a wireless network. The aim is {kind.summary}, and {better} is better."
@@ -53,9 +85,8 @@ configs:
 
 # A {kind.name} dataset
 
-Made by d2dopt {folder.library_version}, in format version {FORMAT_VERSION}. The labels are solver-computed,
-and each was checked against the exact problem. A label without a proof is kept, since dropping it would bias the set:
-see `status`.
+Made by d2dopt {folder.library_version}, in format version {FORMAT_VERSION}.
+{labels}
 
 `pandas.read_parquet("data")` opens it, as does any Parquet reader, and Hugging Face's `load_dataset` finds its splits.
 A file holds the rows of one split, so sort by `instance` for the order in which they were made. `manifest.json` lists
@@ -67,15 +98,20 @@ each file with its SHA-256 checksum and its rows by status.
 
 ## Columns
 
-{NOTES}
+{notes}
 
-| Column | Type | Unit | Meaning |
-|---|---|---|---|
-{listed}
-
+{_TABLE_HEAD}{_listed(folder.columns, columns)}
 ## Recipe
 
 ```json
 {json.dumps(folder.recipe, indent=2)}
 ```
+
+## Licence
+
+None is stated yet. To the maker: name one here, and in the header above with a line such as `license: cc-by-4.0`.
+
+## Citation
+
+None is given yet. To the maker: say here how to cite this dataset. Your edits to this card are kept.
 """

@@ -7,7 +7,6 @@ holds only whole files that the manifest knows, and the next writer finishes any
 import hashlib
 import json
 import shutil
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -121,7 +120,7 @@ class Folder:
         (self.path / _STAGING).mkdir(exist_ok=True)
         for split in SPLITS:
             if len(rows := parquet.of_split(table, split)):
-                content, statuses = parquet.encode(rows), dict(sorted(Counter(rows["status"].to_pylist()).items()))
+                content, statuses = parquet.encode(rows), parquet.statuses_of(rows)
                 file = File(shard.name(split), instances[0], len(rows), hashlib.sha256(content).hexdigest(), statuses)
                 write_whole(self._staged(file), content)
                 shard.files.append(file)

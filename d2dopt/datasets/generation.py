@@ -1,9 +1,8 @@
 """Generating a dataset: handing batches of instances to workers, and collecting their rows into shards."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Executor
-from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -17,6 +16,7 @@ from d2dopt.datasets import parquet
 from d2dopt.datasets.card import write_card
 from d2dopt.datasets.folder import Folder, sole_writer
 from d2dopt.datasets.loading import Dataset
+from d2dopt.datasets.own_columns import mixed_types
 from d2dopt.datasets.recipe import Batch, Recipe, rng_for
 from d2dopt.datasets.resuming import take_over, try_out
 from d2dopt.datasets.sources import Custom, Drawn
@@ -38,10 +38,11 @@ def generate(
     count: int,
     seed: int = 0,
     scenario: str | None = None,
-    method: Method = "auto",
+    method: Method | None = "auto",
     work_limit: float = 10.0,
     tol: float | None = None,
     store_gains: bool = False,
+    columns: Mapping[str, Callable[[Any, Any], Any]] | None = None,
     shard_size: int = 5_000,
     workers: int | None = None,
     executor: Executor | None = None,
@@ -60,6 +61,7 @@ def generate(
         A problem's name, such as ``"max-links"``, or its class, which may be your own. The instances are then drawn
         from a scenario. Or a function that takes a `numpy.random.Generator`, draws every random number from it, and
         returns a problem. If the function has a second parameter named ``instance``, it is told the instance's number.
+        It may return a pair of the problem and a dict of further columns. Its arguments are recorded in the recipe.
     out : str or path
         A new or empty folder, or a dataset that was made with the same recipe.
     count : int
@@ -69,8 +71,8 @@ def generate(
     scenario : str, optional
         The kind of random network, such as ``"cell"`` for `random_cell` or ``"pairs"`` for `random_pairs`. By default
         it is the one that takes the `parameters`, and failing that the problem's usual one.
-    method : str or callable
-        How `solve` labels each instance.
+    method : str, callable or None
+        How `solve` labels each instance. With ``None`` nothing is solved, and the dataset is unlabelled.
     work_limit : float
         The most work for one label, in repeatable units of roughly a second. No time limit applies.
     tol : float, optional
@@ -78,6 +80,9 @@ def generate(
     store_gains : bool
         Whether each row also holds its gains, with any shadowing and fading, for readers without this package. Rows
         then grow with the square of the network's size.
+    columns : mapping from str to callable, optional
+        Further columns. Each ``function(problem, solution)`` returns a number, a switch, text or an array, which is
+        stored flat. In an unlabelled dataset the solution is ``None``. An infeasible instance gets nulls.
     shard_size : int
         The most rows in a shard. A shard is also closed after 64 MB or a minute, which bounds what a crash loses.
     workers : int, optional
@@ -89,8 +94,9 @@ def generate(
     progress : bool, optional
         Whether to show a progress bar. By default it shows on a terminal.
     **parameters
-        Arguments of the scenario, of its channel or of the problem, in their own units. Each is a fixed value, or is
-        drawn for each instance from a ``(low, high)`` range, a `LogUniform` or a list of choices.
+        Arguments of the scenario, of its channel or of the problem, in their own units; or of your own function. Each
+        is a fixed value, or is drawn for each instance from a ``(low, high)`` range, a `LogUniform` or a list of
+        choices.
 
     Returns
     -------
@@ -123,21 +129,19 @@ def generate(
     seed = checks.whole("seed", seed)
     work_limit = checks.number("work_limit", work_limit, at_least=0)
     tol = None if tol is None else checks.number("tol", tol, at_least=0)
-    recipe = Recipe(_source(source, seed, scenario, parameters), seed, method, work_limit, tol, bool(store_gains))
+    origin, measures = _source(source, seed, scenario, parameters), checks.measures("columns", columns)
+    recipe = Recipe(origin, seed, method, work_limit, tol, bool(store_gains), measures)
     kind = recipe.source.kind
     # One thread here as in the workers, because the order of a threaded sum changes its last digits.
     with threadpool_limits(1), start_workers(recipe, workers, executor, scheduler) as pool:
         for _ in range(min(count, pool.size())):
             pool.submit(range(0))  # No rows: the workers load the library while this process checks the recipe.
-        columns = recipe.columns()
         try_out(recipe)
         with sole_writer(path) as existing:
-            folder = existing or Folder(path, recipe.library_version, recipe.describe(), [*columns])
-            describe = partial(write_card, folder, kind, recipe.source.columns)
+            folder = existing or Folder(path, recipe.library_version, recipe.describe(), [])
             if missing := take_over(folder, recipe, count):
-                writer = _ShardWriter(folder, rewrite(folder, parquet.schema_of(columns)), shard_size, describe)
-                _fill(writer, missing, max(count, missing[-1].stop), pool, progress)
-            describe()
+                _fill(_ShardWriter(folder, recipe, shard_size), missing, max(count, missing[-1].stop), pool, progress)
+            write_card(folder, kind, origin.columns)
     return Dataset(folder, problem_kind=kind)
 
 
@@ -149,10 +153,9 @@ def _source(source: Any, seed: int, scenario: str | None, parameters: dict[str, 
     if not callable(source):
         error = ValueError if isinstance(source, str) else TypeError
         raise error(f"source must be one of {', '.join(PROBLEMS)}, a problem's class or a function, got {source!r}")
-    if parameters or scenario:
-        name = next(iter(parameters), "scenario")
-        raise TypeError(f"generate has no option {name!r} here; your own generator takes no parameters")
-    return Custom(source, rng_for(seed, 0))
+    if scenario:
+        raise TypeError("scenario does not apply to a generator of your own")
+    return Custom(source, parameters, rng_for(seed, 0))
 
 
 def _fill(writer: "_ShardWriter", missing: list[range], count: int, pool: Workers, progress: bool | None) -> None:
@@ -195,14 +198,19 @@ class _Batches:
 
 
 class _ShardWriter:
-    """Holds batches, which come in order, until they make a shard."""
+    """Holds batches, which come in order, until they make a shard. The files gain a column when a row first has it."""
 
-    def __init__(self, folder: Folder, schema: pa.Schema, shard_size: int, after_each: Callable[[], None]) -> None:
-        self.folder, self.shard_size, self._schema, self._after_each = folder, shard_size, schema, after_each
+    def __init__(self, folder: Folder, recipe: Recipe, shard_size: int) -> None:
+        self.folder, self.shard_size, self._source = folder, shard_size, recipe.source
+        self._schema, self._columns = rewrite(folder, pa.schema([])), dict(recipe.source.columns)
         self._held: list[Batch] = []
         self._bytes, self._since = 0, time.monotonic()
 
     def add(self, batch: Batch) -> None:
+        for own in parquet.schema_of(batch.own):
+            stored = self._schema.field(own.name) if own.name in self._schema.names else own
+            if self._columns.setdefault(own.name, batch.own[own.name]) != batch.own[own.name] or stored != own:
+                raise mixed_types(own.name)
         if self._held and self._held[-1].instances.stop != batch.instances.start:
             self.flush()
         self._held.append(batch)
@@ -215,5 +223,8 @@ class _ShardWriter:
         held, self._held, self._bytes, self._since = self._held, [], 0, time.monotonic()
         if held:
             instances = range(held[0].instances.start, held[-1].instances.stop)
+            if new := {name for batch in held for name in batch.columns}.difference(self._schema.names):
+                needed = parquet.schema_of({name: self._columns[name] for name in new})
+                self._schema = rewrite(self.folder, needed, [*self._source.columns])
             self.folder.add(instances, parquet.table_of(held, self._schema))
-            self._after_each()
+            write_card(self.folder, self._source.kind, self._columns)

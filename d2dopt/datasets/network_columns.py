@@ -99,15 +99,3 @@ DRAWN = {
     "drawn_cellular_gain": many("linear", "The [cellular user, device] gains with all draws."),
     "serving_station": many("", "The base station of each cellular user.", "int32"),
 }
-
-NOTES = """\
-A column that does not apply to a row is null there. Received power is transmit power times gain, in watts, and `P` dBm
-is `10 ** (P / 10) / 1000` W. Where `N` links are given without `given_tx`, link `i` joins devices `i` and `N + i`.
-
-The `itu1411` loss in dB at `d` metres, held flat below 1 m, is `|20 log10(w^2 / (8 pi h1 h2))| + 6 + s log10(d / R)`,
-with wavelength `w`, antenna heights `h1` and `h2`, `R = 4 h1 h2 / w`, and `s` = 20 up to `R` and 40 beyond.
-
-Each cellular user is served by the station that it hears best, without fast fading. The links of one cell do not
-interfere with each other, and those of different cells do. Gains to and from stations and cellular users are in the
-direction that is used. Shadowing, fading and `tr38901` are stored as seeds, from which every release of d2dopt draws
-the same gains; generate with `store_gains` to have the gains themselves in the `drawn_` columns."""

@@ -1,5 +1,6 @@
 """Rows as an Arrow table and as the bytes of a Parquet file, and back."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import Any
@@ -22,11 +23,16 @@ def schema_of(columns: Mapping[str, Column]) -> pa.Schema:
     return pa.schema({name: pa.list_(entry) if columns[name].is_list else entry for name, entry in types.items()})
 
 
+def as_written(schema: pa.Schema) -> pa.Schema:
+    """Reading renames the entries of lists, which would change the bytes of a file that is made again."""
+    return pa.schema(
+        {one.name: pa.list_(one.type.value_type) if pa.types.is_list(one.type) else one.type for one in schema}
+    )
+
+
 def table_of(batches: Sequence[Batch], schema: pa.Schema) -> pa.Table:
     tables = []
     for batch in batches:
-        if unknown := batch.columns.keys() - set(schema.names):
-            raise ValueError(f"{', '.join(sorted(unknown))} cannot be stored in this dataset")
         tables.append(pa.table({name: _array(one, schema.field(name).type) for name, one in batch.columns.items()}))
     return widened(pa.concat_tables(tables, promote_options="default"), schema)
 
@@ -42,6 +48,10 @@ def merged(tables: Sequence[pa.Table]) -> pa.Table:
 
 def of_split(table: pa.Table, split: str) -> pa.Table:
     return table.filter(pc.equal(table["split"], split))
+
+
+def statuses_of(table: pa.Table) -> dict[str, int]:
+    return dict(sorted(Counter(table["status"].to_pylist() if "status" in table.schema.names else ()).items()))
 
 
 def encode(table: pa.Table) -> bytes:

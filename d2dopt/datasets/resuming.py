@@ -28,6 +28,7 @@ _EXTENDED_RELEASES = ("0.1.0",)  # Earlier releases whose datasets this one may 
 
 _ROUNDING = 1e-6  # A generator may compute in single precision.
 _SAME_VALUE = 1e-4
+_LEVELS = ("m", "dB", "dBm")
 _NEAR_TIES = 0.1  # The share of labels that rounding may change in value, where a model's scores are almost equal.
 
 
@@ -133,7 +134,7 @@ def _for_a_while(rows: list[Row]) -> Iterator[Row]:
 def _first_difference(recipe: Recipe, made: Row, stored: Row, names: list[str]) -> str | None:
     for name in names:
         # Positions and levels pass through zero, where the last digits are all that there is.
-        near_zero = _ROUNDING if name in made and recipe.source.columns[name].unit in ("m", "dB", "dBm") else 0.0
+        near_zero = _ROUNDING if name in recipe.source.columns and recipe.source.columns[name].unit in _LEVELS else 0.0
         if not alike(made.get(name), stored.get(name), _ROUNDING, near_zero):
             return name
     return None

@@ -1,6 +1,6 @@
 """A problem and its label as one row, and back. The problem's entry says which columns that takes."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import fields
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -10,6 +10,7 @@ import numpy as np
 from d2dopt import checks
 from d2dopt.catalogue.entries import Parameter, ProblemKind, loaded
 from d2dopt.datasets.columns import OUTCOME, SPLIT, Column, many, one
+from d2dopt.datasets.masks import mask_and_values
 from d2dopt.datasets.network_columns import BY_LINK, DRAWN, LAYOUT, RADIOS
 from d2dopt.datasets.network_rows import Row, layout_columns, network_from, network_parts, paired, radio_columns, square
 from d2dopt.radio.network import Network
@@ -27,8 +28,9 @@ class Label(NamedTuple):
     ----------
     instance : int
         The row's number in the dataset, from 0.
-    status : Status
-        As in a `Result`. Only ``optimal`` labels are proved to be the best.
+    status : Status or None
+        As in a `Result`. Only ``optimal`` labels are proved to be the best. In an unlabelled dataset it is ``None``,
+        and so are the next three.
     objective : float or None
         The label's value, or ``None`` if the instance is infeasible.
     bound : float or None
@@ -38,6 +40,8 @@ class Label(NamedTuple):
         `MaxLinks`, with a third column of shares of full power under power control, and probabilities of shape
         ``(links,)`` for `MinAge`. For any problem, its columns are the label columns on the dataset's card. It is
         ``None`` if the instance is infeasible.
+    columns : dict
+        What the row holds beside its problem, by name: the scenario's parameters, and any columns of your own.
 
     Examples
     --------
@@ -48,10 +52,41 @@ class Label(NamedTuple):
     """
 
     instance: int
-    status: Status
+    status: Status | None
     objective: float | None
     bound: float | None
     solution: np.ndarray | None
+    columns: Mapping[str, Any] = {}
+
+    def mask(self, problem: Any) -> np.ndarray:
+        """Which links the label turns on.
+
+        Parameters
+        ----------
+        problem : problem
+            The problem that this is the label of.
+
+        Returns
+        -------
+        ndarray of bool, shape (links,)
+            In the order of the given links, or under free pairing of ``problem.candidates``. For a frame it has a row
+            for each slot, and so the shape ``(slots, links)``.
+
+        Raises
+        ------
+        ValueError
+            If there is no solution, or it is not one of this problem.
+
+        Examples
+        --------
+        >>> import d2dopt as d2d
+        >>> problem, label = d2d.datasets.generate("max-links", "masked", count=1, links=9, workers=0)[0]
+        >>> print(label.mask(problem).shape, label.mask(problem).sum() == label.objective)
+        (9,) True
+        """
+        if self.solution is None:
+            raise ValueError(f"instance {self.instance} has no mask, as it is {self.status or 'unlabelled'}")
+        return mask_and_values(problem, self.solution)[0]
 
 
 def split_numbers(instances: range) -> np.ndarray:
@@ -133,6 +168,12 @@ def parts_of(kind: ProblemKind, problem: Any) -> tuple[Network, dict[str, Any]]:
     return network, inner | {name: getattr(problem, name) for name in others}
 
 
+def settings_of(kind: ProblemKind, problem: Any) -> dict[str, Any]:
+    """The value of each of the entry's `all_parameters`."""
+    inner = settings_of(kind.wraps, getattr(problem, first_field(kind))) if kind.wraps else {}
+    return inner | {name: getattr(problem, name) for name in kind.parameters}
+
+
 def first_field(kind: ProblemKind) -> str:
     """The name of the field that holds the network, or the wrapped problem."""
     return _arguments(kind.problem)[0]
@@ -150,13 +191,15 @@ def label_columns(kind: ProblemKind, instance: int, result: Result) -> Row:
     return row | dict(zip(kind.label, answer.reshape(len(answer), len(kind.label)).T, strict=True))
 
 
-def label_from(kind: ProblemKind, row: Row) -> Label:
-    status, solution = Status(row["status"]), None
-    if status != Status.INFEASIBLE:
+def label_from(kind: ProblemKind, row: Row, others: Iterable[str] = ()) -> Label:
+    """`others` names the further columns that the label is to carry."""
+    status, solution = Status(row["status"]) if "status" in row else None, None
+    if status not in (None, Status.INFEASIBLE):
         columns: list[np.ndarray] = [np.array(row[name], part.type) for name, part in kind.label.items()]
         columns += [np.array(row[name], part.type) for name, part in kind.extra_label.items() if name in row]
         solution = columns[0] if len(columns) == 1 else np.column_stack(columns)
-    return Label(row["instance"], status, row.get("objective"), row.get("bound"), solution)
+    rest = {name: one.copy() if isinstance(one := row[name], np.ndarray) else one for name in others if name in row}
+    return Label(row["instance"], status, row.get("objective"), row.get("bound"), solution, rest)
 
 
 def require_storable(kind: ProblemKind, problem: Any, row: Row) -> None:

@@ -5,10 +5,13 @@ Each kind of source turns a random generator into a problem and its columns, and
 
 import hashlib
 import inspect
+import json
+import math
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from dataclasses import MISSING, replace
 from functools import partial
+from numbers import Integral, Real
+from pathlib import PurePath
 from types import CodeType
 from typing import Any
 
@@ -18,6 +21,7 @@ from d2dopt.catalogue.entries import ProblemKind, loaded
 from d2dopt.catalogue.problems import kind_of
 from d2dopt.catalogue.scenarios import SCENARIOS, choose_scenario
 from d2dopt.datasets.network_rows import CHANNELS, Row, layout_columns, runs_own_code
+from d2dopt.datasets.own_columns import own_values
 from d2dopt.datasets.ranges import Choice, Uniform, as_range, described
 from d2dopt.datasets.rows import columns_of, parts_of, problem_columns, require_storable
 
@@ -52,6 +56,7 @@ class Drawn:
         self.columns = columns_of(kind, self._scenario.parameters)
         # Reading the other columns off each problem costs a tenth of a small label, and as a rule they do not vary.
         self._same_in_all: Row | None = None
+        self._check_ranges()
         if not self._drawn:
             problems, rows = zip(*(self._build(np.random.default_rng(n), self._values) for n in range(3)), strict=True)
             layout = layout_columns(problems[0].network, kind.by_link)
@@ -66,16 +71,11 @@ class Drawn:
             require_storable(self.kind, problem, row)
         return problem, row
 
-    def used(self) -> set[str]:
-        """Found by building an instance at each end of each range, which also refuses a bad range at once."""
+    def _check_ranges(self) -> None:
+        """Build an instance at each end of each range, so that a bad one is refused at once."""
         lows = {name: _extremes(one)[0] for name, one in self._values.items()}
-        corners = [lows] + [lows | {name: end} for name, one in self._drawn.items() for end in one.extremes[1:]]
-        names = {name for corner in corners for name in self._build(np.random.default_rng(0), corner)[1]}
-        # Where several parameters shape the network, a column may need two of them off their low ends at once.
-        with suppress(ValueError):
-            highs = {name: _extremes(one)[-1] for name, one in self._values.items()}
-            names.update(self._build(np.random.default_rng(0), highs)[1] if len(self._drawn) > 1 else ())
-        return names
+        for corner in [lows] + [lows | {name: end} for name, one in self._drawn.items() for end in one.extremes[1:]]:
+            self._build(np.random.default_rng(0), corner)
 
     def describe(self) -> dict[str, Any]:
         return {"scenario": self._name} | {name: described(value) for name, value in self._values.items()}
@@ -97,35 +97,83 @@ class Drawn:
 
 
 class Custom:
-    """The user's function from a random generator, and the instance's number if it asks, to a problem."""
+    """The user's function from a random generator and its own arguments to a problem, and to any columns beside it."""
 
-    def __init__(self, function: Callable[..., Any], first_rng: np.random.Generator) -> None:
-        self.function = function
-        self._takes_instance = "instance" in list(inspect.signature(function).parameters)[1:]
-        self.kind = kind_of(first := self._problem(first_rng, 0))
+    def __init__(self, function: Callable[..., Any], given: dict[str, Any], first_rng: np.random.Generator) -> None:
+        self.function, arguments = function, dict(list(inspect.signature(function).parameters.items())[1:])
+        self._takes_instance = arguments.pop("instance", None) is not None
+        if not any(one.kind is one.VAR_KEYWORD for one in arguments.values()) and (unknown := given.keys() - arguments):
+            raise TypeError(f"generate has no option {min(unknown)!r}, and nor does your generator")
+        self._types = {name: _type_of(one, arguments.get(name)) for name, one in given.items()}
+        # Sorted, so that the draws do not depend on the order of the user's arguments.
+        self._values = {
+            name: as_range(name, one, self._types[name]) if isinstance(one, (list, tuple, Uniform)) else one
+            for name, one in sorted(given.items())
+        }
+        defaults = {name: one.default for name, one in arguments.items() if one.default is not one.empty}
+        if isinstance(function, partial):
+            defaults |= zip(inspect.signature(function.func).parameters, function.args, strict=False)
+            defaults |= function.keywords
+        recorded = {name: _recorded(one) for name, one in (defaults | self._values).items()}
+        self._arguments = {"arguments": recorded} if recorded else {}
+        self.defaults = {} if given else self._arguments  # Format version 1 recorded none, and could pass none.
+        self.kind = kind_of(first := self._problem(first_rng, 0)[0])
         self._has_unlisted_fields = parts_of(self.kind, first)[1].keys() != self.kind.all_parameters.keys()
-        self.defaults: dict[str, Any] = {}
         self.columns = columns_of(self.kind, {})
 
     def make(self, rng: np.random.Generator, instance: int, check: bool) -> tuple[Any, Row]:
-        problem = self._problem(rng, instance)
+        problem, own, drawn = self._problem(rng, instance)
         if (name := kind_of(problem).name) != self.kind.name:
             raise ValueError(f"a dataset holds one kind of problem: this one is {name}, not {self.kind.name}")
         row = problem_columns(self.kind, problem)
         # Rebuilding costs as much as a small label, so ordinary networks get a sample and the user's own code all.
         if check or runs_own_code(problem.network) or self._has_unlisted_fields:
             require_storable(self.kind, problem, row)
-        return problem, row
-
-    def used(self) -> set[str]:
-        """All that the problem can have, since the next instance may need any of them."""
-        return set(self.columns)
+        for name, value in drawn.items():
+            if value is not None:
+                value = value if isinstance(value, (Real, str)) else json.dumps(_recorded(value))
+                row[f"argument_{name}" if name in self.columns else name] = value
+        return problem, row | own_values(own, self.columns)
 
     def describe(self) -> dict[str, Any]:
-        return {"generator": identity(self.function)}
+        return {"generator": identity(self.function), **self._arguments}
 
-    def _problem(self, rng: np.random.Generator, instance: int) -> Any:
-        return self.function(rng, instance=instance) if self._takes_instance else self.function(rng)
+    def _problem(self, rng: np.random.Generator, instance: int) -> tuple[Any, Any, dict[str, Any]]:
+        """The problem, the user's columns, and the arguments that were drawn."""
+        ranges = [(name, one) for name, one in self._values.items() if isinstance(one, (Uniform, Choice))]
+        drawn = {name: one.draw(rng, self._types[name] is int) for name, one in ranges}
+        made = self.function(rng, **self._values | drawn | ({"instance": instance} if self._takes_instance else {}))
+        return (*made, drawn) if isinstance(made, tuple) and len(made) == 2 else (made, {}, drawn)
+
+
+def _type_of(value: Any, argument: inspect.Parameter | None) -> type:
+    """Whole ends make a range of whole numbers, unless the generator's default or annotation is a float."""
+    ends = [one for one in (value if isinstance(value, (list, tuple)) else _extremes(value)) if one is not None]
+    if isinstance(value, list) and not all(isinstance(one, Real) and not isinstance(one, bool) for one in ends):
+        return object
+    wants_float = argument and (isinstance(argument.default, float) or argument.annotation in (float, "float"))
+    return int if all(isinstance(one, Integral) for one in ends) and not wants_float else float
+
+
+def _recorded(value: Any) -> Any:
+    """Any argument as JSON. An array is told by a digest, a function by its code, and other objects by their class."""
+    if isinstance(value, (Uniform, np.generic)):
+        return _recorded(described(value))
+    if isinstance(value, Choice):
+        return {"choice": _recorded(value.extremes)}
+    if type(value) in CHANNELS.values():
+        return described(value)
+    if isinstance(value, (list, tuple)):
+        return [_recorded(one) for one in value]
+    if isinstance(value, dict):
+        return {str(name): _recorded(one) for name, one in value.items()}
+    if isinstance(value, np.ndarray) and value.dtype != object:
+        return f"array {value.shape} (digest {hashlib.sha256(value.tobytes()).hexdigest()[:12]})"
+    if isinstance(value, PurePath) or (isinstance(value, float) and not math.isfinite(value)):
+        return str(value)
+    if value is None or isinstance(value, (int, float, str)):
+        return value
+    return identity(value) if callable(value) else f"a {type(value).__name__}"
 
 
 def identity(function: Callable[..., Any]) -> str:

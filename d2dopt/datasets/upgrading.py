@@ -1,12 +1,13 @@
 """Bringing a dataset's files to the current format, with every row as it was."""
 
+from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
 
 import pyarrow as pa
 
 from d2dopt.datasets import parquet
-from d2dopt.datasets.card import list_splits
+from d2dopt.datasets.card import update_card
 from d2dopt.datasets.columns import FORMAT_VERSION
 from d2dopt.datasets.folder import Folder, sole_writer
 
@@ -40,17 +41,23 @@ def upgrade(path: str | PathLike[str]) -> None:
         rewrite(folder, pa.schema([]))
 
 
-def rewrite(folder: Folder, needed: pa.Schema) -> pa.Schema:
-    """Give each split its own files, and every file the `needed` columns. Return the schema that all now have."""
-    schema = needed
-    if folder.shards:
-        schema = pa.schema({field.name: field.type for field in (*folder.table(folder.shards[0]).schema, *needed)})
+def rewrite(folder: Folder, needed: pa.Schema, order: Sequence[str] = ()) -> pa.Schema:
+    """Give each split its own files, and every file the `needed` columns. Return the schema that all now have.
+
+    Columns in `order` come first and the others by name, so that the order does not tell when each appeared.
+    """
+    schema = parquet.as_written(folder.table(folder.shards[0]).schema if folder.shards else pa.schema([]))
+    if len(needed):
+        places, fields = {name: at for at, name in enumerate(order)}, {one.name: one for one in (*needed, *schema)}
+        schema = pa.schema(
+            [fields[name] for name in sorted(fields, key=lambda one: (places.get(one, len(order)), one))]
+        )
     folder.format_version = FORMAT_VERSION
     for shard in folder.shards:
         if schema.names != folder.columns or shard.files[0].file == shard.name(None):
             folder.add(shard.instances, parquet.widened(folder.table(shard), schema))
-    if schema.names != folder.columns:  # Last, so that a run which stops here starts again.
-        folder.columns = schema.names
+    changed, folder.columns = schema.names != folder.columns, schema.names
+    if changed and folder.shards:  # Last, so that a run which stops here starts again.
         folder.write_manifest(folder.shards)
-    list_splits(folder)
+    update_card(folder, {})
     return schema

@@ -1,7 +1,6 @@
 """Checking a stored dataset: its files against the manifest, and every label against its problem."""
 
 import math
-from collections import Counter
 from concurrent.futures import Executor
 from functools import partial
 from os import PathLike
@@ -87,12 +86,14 @@ def _verify_file(kind: ProblemKind, tol: float | None, task: tuple[Shard, File, 
             _verify_label(kind, problem_from(kind, row), label_from(kind, row), kind.tol if tol is None else tol)
         except ValueError as error:
             raise ValueError(f"{file.file}, instance {row['instance']}: {error}") from None
-    if Counter(table["status"].to_pylist()) != file.statuses:
+    if parquet.statuses_of(table) != file.statuses:
         raise ValueError(f"{file.file}: its column status does not match the manifest")
     return file.rows
 
 
 def _verify_label(kind: ProblemKind, problem: Any, label: Label, tol: float) -> None:
+    if label.status is None:  # Unlabelled.
+        return
     objective, repairs = _score(kind, problem, label)
     if (objective is None) != (label.status == Status.INFEASIBLE):
         raise ValueError(f"its status is {label.status}, but it is {'in' * (objective is None)}feasible")

@@ -5,4 +5,7 @@ from .spatial import SpatialScheduler as SpatialScheduler
 from .storage import load as load
 from .storage import pretrained as pretrained
 from .storage import save as save
+from .tensors import collate as collate
+from .tensors import to_graph as to_graph
+from .tensors import to_tensors as to_tensors
 from .training import train as train

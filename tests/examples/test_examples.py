@@ -36,6 +36,12 @@ def start_own_model(table):
     assert ratio["random order"] < ratio["linear model"] <= ratio["auto"] == 1
 
 
+def start_paper(table):
+    ratio = means(table, "ratio", "method")
+    assert ratio["itlinq"] < ratio["ours"] < ratio["auto"] == 1
+    assert table["links"].nunique() == 2
+
+
 def start_dataset(table):
     assert sorted(table["instance"]) == list(range(30))
     assert table["objective"].equals(table["bound"])

@@ -6,12 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from d2dopt import checks
 from d2dopt.formulations.max_links.problem import MaxLinks
 from d2dopt.formulations.schedule import Schedule, from_radios
 from d2dopt.solvers.delivery import Delivery, hurt, on_air, working
 from d2dopt.solvers.max_links.channels.answers import sent_on_radios
-from d2dopt.solvers.max_links.decode import decode_terms
+from d2dopt.solvers.max_links.decode import decode_terms, read
 from d2dopt.solvers.max_links.power.verify import split_powers
 
 
@@ -31,13 +30,7 @@ def as_schedule(problem: MaxLinks, answer: Any) -> Schedule:
         return replace(answer, problem=problem)
     answer = [] if answer is None else answer
     answer, shares = split_powers(answer, "the answer") if problem.power_control else (answer, None)
-    values = checks.as_array(answer)
-    if not values.size or (values.shape[1:] == (2,) and values.dtype != bool):
-        rows = checks.device_pairs("the answer", values, problem.network.devices)
-    elif values.dtype.kind in "biu" and np.isin(values, (0, 1)).all():
-        links = problem.candidates if values.size == len(problem.candidates) else np.asarray(problem.network.links)
-        rows = links[values.ravel() == 1]
-    else:
+    if (rows := read(problem, answer, "the answer")).ndim == 1:
         rows = decode_terms(problem, answer, "the answer")[0].links
     shares = np.ones(len(rows)) if shares is None else shares.clip(0, 1)
     sent = np.flatnonzero(problem.allows(rows) & (shares > 0))
