@@ -1,14 +1,18 @@
 """The guard against collapse, on links that jam each other. ``python -m benchmarks.collapse [TABLE ...]``.
 
-Every table but `quick` takes several minutes.
+The tables `alone` and `inside` take several minutes.
 """
+
+import itertools
 
 import numpy as np
 
 import d2dopt as d2d
 from benchmarks.tables import Rows, print_chosen
+from tests.age_chain import exact_ages
 
 COMMON = (0.025, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0)
+RATES = (0.01, 0.05, 0.1, 0.15, 0.2, 0.27, 0.34, 0.45, 0.7)
 HEADINGS = "Cases", "Over the best common probability: mean", "Worst", "Over the reported age: mean", "Worst"
 TARGET = "Target", "", "", "+15%", "", "+30%"
 
@@ -103,9 +107,56 @@ def inside(sizes: tuple[int, ...] = (600, 5200), slots: int = 2_000_000, seed: i
     yield TARGET
 
 
+def groups(links: int = 300) -> Rows:
+    """Shapes of up to 7 links among quiet ones, by their exact Markov chain. The figures are for their own links."""
+    yield "Shape", *HEADINGS
+    for name, shapes in SHAPES.items():
+        cases = []
+        for jams, rate, strength in itertools.product(shapes, RATES, (1, 4, 30, 1e4)):
+            if (count := len(jams)) <= 7:
+                gain = np.eye(links)
+                gain[:count, :count] = power = np.eye(count) + strength * jams
+                network = d2d.Network.from_link_gains(gain, power_dbm=0, noise_dbm=-90)
+                policy = d2d.solve(d2d.MinAge(network, rate)).solution
+                age = exact_ages(power, policy.probabilities[:count], rate).mean()
+                best = min(
+                    exact_ages(power, p, rate).mean() for p in (*COMMON[3:-1], 0.99)
+                )  # At 1 the chain is singular.
+                cases.append((age / best - 1, age / policy.age[:count].mean() - 1))
+        if cases:
+            yield row(name, cases)
+    yield TARGET
+
+
+def gateways(slots: int = 500_000, seed: int = 2) -> Rows:
+    """Sensors 10 to 30 m from one gateway, which together offer 0.1 to 3 packets a slot, at -10 to 10 dB."""
+    yield "Sensors", "Other links", *HEADINGS
+    rng = np.random.default_rng(seed)
+    for count, quiet in itertools.product((3, 10, 50), (0, 5200)):
+        cases = []
+        for case, load in enumerate((0.1, 0.2, 0.3, 0.45, 0.7, 1, 1.5, 3)):
+            others = 1e5 * (1 + np.arange(quiet) % 80 + 1j * (np.arange(quiet) // 80))
+            sensors = rng.uniform(10, 30, count) * np.exp(2j * np.pi * rng.random(count))
+            places, pairs = np.concatenate([[0], sensors, others, others + 10]), 1 + count + np.arange(quiet)
+            links = np.column_stack([np.arange(1, 1 + count + quiet), np.append([0] * count, pairs + quiet)])
+            rate = np.minimum(1, load / count * 3 ** (case % 2 * rng.uniform(-1, 1, len(links))))
+            radio, sinr_db = {"channel": d2d.PowerLaw(4), "power_dbm": 20, "noise_dbm": -150}, rng.uniform(-10, 10)
+            xy = np.column_stack([places.real, places.imag])
+            whole, part = (
+                d2d.MinAge(d2d.Network.from_devices(xy, links=links[:n], **radio), rate[:n], sinr_db=sinr_db)
+                for n in (len(links), count)
+            )
+            policy = d2d.solve(whole).solution
+            age = d2d.simulate(part, policy.probabilities[:count], slots).mean_age
+            best = min(d2d.simulate(part, p, slots // 10).mean_age for p in COMMON if p * count < 15)
+            cases.append((age / best - 1, age / policy.age[:count].mean() - 1))
+        yield count, *row(f"{quiet:,}", cases)
+    yield "", *TARGET
+
+
 def quick() -> Rows:
     return alone(cases_each=2, slots=200_000)
 
 
 if __name__ == "__main__":
-    print_chosen({table.__name__: table for table in (quick, alone, inside)})
+    print_chosen({table.__name__: table for table in (quick, alone, inside, groups, gateways)})

@@ -66,3 +66,27 @@ class Case:
             deliveries[slot] = heard = sends & (sinr >= self.threshold)
             age, holding = np.where(heard, packet_age, age) + 1, holding & ~heard
         return ages, deliveries
+
+
+def simulate_devices(power, links, rate, decide, slots, *, sinr_db, noise, base=0.0, direct_gain=1.0):
+    """Ages and deliveries as [slot, link], for `power[receiving device, sending device]`, with one fade for each path.
+
+    `decide(age, holding, packet_age)` gives each link's probability of sending.
+    """
+    rng, (tx, rx), n = np.random.default_rng(7), np.transpose(links), len(links)
+    age, packet_age, holding = np.ones(n), np.zeros(n), np.ones(n, bool)
+    ages, deliveries = np.empty((slots, n)), np.empty((slots, n), bool)
+    received = (power * rng.exponential(size=(slots, *power.shape)))[:, rx[:, None], tx]
+    signal = received.diagonal(axis1=1, axis2=2) * direct_gain
+    received = received * (1 - np.eye(n))
+    background = (noise + base * rng.exponential(size=(slots, len(power))))[:, rx]
+    arrives, luck = rng.random((slots, n)) < rate, rng.random((slots, n))
+    threshold, is_own = 10 ** (np.asarray(sinr_db) / 10), rx[:, None] == tx
+    for slot in range(slots):
+        packet_age, holding = np.where(arrives[slot], 0, packet_age + 1), holding | arrives[slot]
+        sends = holding & (luck[slot] < decide(age, holding, packet_age))
+        strong = signal[slot] >= threshold * (received[slot] @ sends + background[slot])
+        ages[slot] = age
+        deliveries[slot] = heard = sends & strong & ~(is_own @ sends)
+        age, holding = np.where(heard, packet_age, age) + 1, holding & ~heard
+    return ages, deliveries

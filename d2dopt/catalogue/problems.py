@@ -81,7 +81,7 @@ _MIN_AGE = ProblemKind(
     evaluate=Lazy("d2dopt:Policy"),
     parameters={
         "sinr_db": Parameter("dB", "the SINR that a link needs", each="link", default=0),
-        "arrival_rate": Parameter("1/slot", "the chance of a new packet at each sender", default=1),
+        "arrival_rate": Parameter("1/slot", "the chance of a new packet at each sender", each="link", default=1),
         "age_weight": Parameter("", "1 minimises age and 0 maximises throughput", default=1),
         "weights": _WEIGHTS,
     },
@@ -102,7 +102,8 @@ With mean received powers `g[receiver, transmitter]` and the linear threshold `t
 Rayleigh fading with chance `H[i, j] = t g[i, j] / (t g[i, j] + g[i, i])`, where `H[i, i] = 0`. Link `i` succeeds with
 chance `s[i] = exp(-t noise / g[i, i]) prod(1 - H[i, j] x[j])`, where `x = p / (1 + p s (1 / arrival_rate - 1))` for the
 probabilities `p`. Iterate these two from `s = 0`. Throughput is `x s`, and age is its inverse. This is exact at an
-arrival rate of 1, and a mean-field estimate below it.""",
+arrival rate of 1, and a mean-field estimate below it. A device that is sending hears nothing, so `H[i, j] = 1` where
+link `j`'s sender is link `i`'s receiver.""",
 )
 
 _MIN_FRAME = ProblemKind(

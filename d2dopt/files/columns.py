@@ -61,6 +61,7 @@ COLUMNS = {
     "weight": Column("weight weights"),
     "threshold": Column("threshold sinrthreshold minsinr requiredsinr targetsinr | sinr", "dB"),
     "demand": Column("demand", "slots"),
+    "arrival_rate": Column("arrivalrate arrivalprobability"),
     "required": Column("required mustbeon"),
     "slot": Column("slot"),
     "rssi": Column("rssi meanrssi rssimean avgrssi rssiavg averagerssi | medianrssi rss rxpower signal", "dBm dB"),
@@ -68,7 +69,7 @@ COLUMNS = {
     "radio_channel": Column("channel radiochannel chan ch | frequency freq", " id number hz mhz ghz"),
 }
 
-_PER_LINK = ("weight", "threshold", "demand", "required", "power")
+_PER_LINK = ("weight", "threshold", "demand", "required", "arrival_rate", "power")
 READINGS = Layout("RSSI readings", (("tx", "rx", "rssi"),), ("radio_channel", "power", "pdr"))
 PLACED_LINKS = Layout(
     "links by coordinates",

@@ -18,6 +18,7 @@ class LinkValues(NamedTuple):
     sinr_db: np.ndarray | None = None  # NaN where the cell is empty.
     demand: np.ndarray | None = None
     required: np.ndarray | None = None
+    arrival_rate: np.ndarray | None = None  # NaN where the cell is empty.
 
 
 def links_by_name(table: FileTable, stations: Stations) -> np.ndarray:
@@ -56,4 +57,5 @@ def read_link_values(table: FileTable, links: np.ndarray) -> LinkValues:
         table.numbers("threshold", -300, 300) if "threshold" in table else None,
         demand.astype(np.int64) if "demand" in table else None,
         table.choices("required", _YES_NO, "is not yes or no") if "required" in table else None,
+        table.numbers("arrival_rate", 1e-9, 1) if "arrival_rate" in table else None,
     )

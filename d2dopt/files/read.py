@@ -87,8 +87,9 @@ def read_site(
         Delimited text (gzipped or not), an Excel or OpenDocument workbook, or a ``.npy``, ``.npz`` or ``.mat`` file.
     links : path or pandas.DataFrame, optional
         The links to schedule, as columns ``tx`` and ``rx`` of device names, with any of ``weight``, ``threshold``
-        (dB), ``demand`` (slots), ``required`` and ``power`` (dBm). Without it, any device that may send can pair with
-        any that may receive, and in a survey only the pairs that were heard are links.
+        (dB), ``demand`` (slots), ``required``, ``arrival_rate`` (packets per slot) and ``power`` (dBm). Without it, any
+        device that may send can pair with any that may receive, and in a survey only the pairs that were heard are
+        links.
     devices : path or pandas.DataFrame, optional
         For a survey or a matrix: each device's ``name``, with its ``role``, ``power`` or ``noise`` (dBm), or its
         position for maps. For a matrix without names, it lists the devices in the matrix's order.

@@ -26,8 +26,9 @@ class Site:
     network : Network
         The devices, the gains between them and the links.
     values : LinkValues
-        The tables' ``weights``, ``sinr_db`` (dB, and NaN for an empty cell), ``demand`` (slots) and ``required``. Each
-        has shape ``(links,)`` in the order of ``network.links``, or is ``None`` if there is no such column.
+        The tables' ``weights``, ``sinr_db`` (dB), ``demand`` (slots), ``required`` and ``arrival_rate`` (packets per
+        slot). Each has shape ``(links,)`` in the order of ``network.links``, or is ``None`` if there is no such column.
+        An empty threshold or arrival rate is NaN.
     notes : tuple of str
         What was read and how, one line each. Check here that the right columns were used.
 
@@ -138,14 +139,15 @@ class Site:
         return SumRate(self.network, **self.settings({"weights": None}, options))
 
     def min_age(self, sinr_db: ArrayLike = MinAge.sinr_db, **options: Any) -> MinAge:
-        """Build the problem of the least age of information, with the table's weights and thresholds.
+        """Build the problem of the least age of information, with the table's weights, thresholds and arrival rates.
 
         Parameters
         ----------
         sinr_db : float or array of shape (links,), default 0
             The SINR threshold in dB of each link for which the table gives none.
         **options
-            Any other argument of `MinAge`. Weights given here replace the table's.
+            Any other argument of `MinAge`. Weights given here replace the table's, and ``arrival_rate`` fills its
+            empty cells.
 
         Returns
         -------
@@ -154,10 +156,12 @@ class Site:
         Raises
         ------
         ValueError
-            If the network has no given links or two of them share a device, or if `MinAge` refuses an argument.
+            If the network has no given links or two of them have one sender, or if `MinAge` refuses an argument.
         """
         given = {"sinr_db": sinr_db, **options}
-        return MinAge(self.network, **self.settings({"weights": None, **given}, given))
+        return MinAge(
+            self.network, **self.settings({"weights": None, "arrival_rate": MinAge.arrival_rate, **given}, given)
+        )
 
     def settings(self, defaults: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
         """Combine the table's values with the caller's into the keyword arguments of any problem.
@@ -166,10 +170,10 @@ class Site:
         ----------
         defaults : dict
             The problem's parameters, with their default values. A column of the table is used only if its name among
-            ``weights``, ``sinr_db``, ``required`` and ``demand`` is one of these.
+            ``weights``, ``sinr_db``, ``required``, ``demand`` and ``arrival_rate`` is one of these.
         given : dict
-            The caller's arguments. ``sinr_db`` fills the table's empty cells, ``weights`` replaces the table's, and
-            ``required`` adds links by their devices' names.
+            The caller's arguments. ``sinr_db`` and ``arrival_rate`` fill the table's empty cells, ``weights``
+            replaces the table's, and ``required`` adds links by their devices' names.
 
         Returns
         -------
@@ -189,10 +193,10 @@ class Site:
                 "the table gives each link's demand: leave out demand=, or ignore it with columns={'demand': None}"
             )
         settings = listed | dict(given)
-        if "sinr_db" in listed:
-            otherwise = checks.floats("sinr_db", given.get("sinr_db", defaults["sinr_db"]))
-            otherwise = checks.one_each("sinr_db", otherwise, len(listed["sinr_db"]), "link")
-            settings["sinr_db"] = np.where(np.isnan(listed["sinr_db"]), otherwise, listed["sinr_db"])
+        for name in listed.keys() & {"sinr_db", "arrival_rate"}:
+            otherwise = checks.floats(name, given.get(name, defaults[name]))
+            otherwise = checks.one_each(name, otherwise, len(listed[name]), "link")
+            settings[name] = np.where(np.isnan(listed[name]), otherwise, listed[name])
         if "required" in settings:
             rows = [self.network.link(*ends) for ends in given.get("required", ())]
             rows += np.asarray(self.network.links)[listed["required"]].tolist() if "required" in listed else []

@@ -208,7 +208,7 @@ class SpatialScheduler(nn.Module):
             # In free space, a link that needs 6 dB more is as fragile as one twice as long.
             length = np.hypot(*(senders - receivers).T) * 10 ** (np.asarray(problem.sinr_db, float) / 20)
             features[0] = np.log(length.clip(0.25, 100)) - 2
-            features[1] = 1 + math.log10(max(problem.arrival_rate, LEAST_ARRIVAL_RATE)) * 1.5
+            features[1] = 1 + np.log10(np.maximum(problem.arrival_rate, LEAST_ARRIVAL_RATE)) * 1.5
             features[2] = 4 * (1 + math.log10(max(problem.age_weight, LEAST_AGE_WEIGHT)) / 5) - 3
             fixed.append(features)
             pairs.append(neighbours(np.floor(senders), np.floor(receivers), first))

@@ -10,6 +10,7 @@ from d2dopt import checks, interrupts
 from d2dopt.compiled import kernel
 from d2dopt.formulations.min_age.problem import MinAge
 from d2dopt.simulation.random_access import Deliveries
+from d2dopt.simulation.shared_receivers import SharedReceivers, draw_outcomes, shared_receivers
 
 _LOG_ENTRIES = 1 << 15
 
@@ -54,6 +55,7 @@ class PerSlot:
         self._problem, self._decide, self._rng = problem, decide, np.random.default_rng(seed)
         self._newest_arrived, self._newest_received = np.full((2, len(problem.links)), -1)
         self._waiting = np.ones(len(problem.links), dtype=bool)
+        self._shared = shared_receivers(problem, self._rng)
 
     @property
     def age(self) -> np.ndarray:
@@ -61,6 +63,7 @@ class PerSlot:
 
     def run(self, slots: int) -> Iterator[Deliveries]:
         problem, links = self._problem, len(self._waiting)
+        radio = problem.outage.matrix, problem.solo_success, self._shared
         state = self._waiting, self._newest_arrived, self._newest_received
         for first in range(0, slots, chunk := max(1, _LOG_ENTRIES // links)):
             interrupts.check()
@@ -71,9 +74,7 @@ class PerSlot:
                 self._newest_arrived[arrives] = self.slot
                 seen = Slot(self.slot, self.age, self._waiting.copy(), self.slot - self._newest_arrived)
                 chosen = _probabilities(self._decide(seen), problem)
-                count = _transmit(
-                    problem.outage.matrix, problem.solo_success, chosen, luck, *state, self.slot, log, count
-                )
+                count = _transmit(*radio, chosen, luck, *state, self.slot, log, count)
                 self.slot += 1
             yield Deliveries(*log[:, :count])
 
@@ -90,6 +91,7 @@ def _probabilities(decision: ArrayLike, problem: MinAge) -> np.ndarray:
 def _transmit(
     outage: np.ndarray,
     solo: np.ndarray,
+    shared: SharedReceivers | None,
     probabilities: np.ndarray,
     luck: np.ndarray,
     waiting: np.ndarray,
@@ -104,11 +106,15 @@ def _transmit(
     for i in range(len(solo)):
         senders[active] = i
         active += waiting[i] & (luck[i] < probabilities[i])
+    if shared is not None:
+        draw_outcomes(shared, senders, active)
     for n in range(active):
         i = senders[n]
         chance = probabilities[i] * solo[i]
         for k in range(active):
             chance *= 1 - outage[i, senders[k]]
+        if shared is not None and shared.outcome[i] >= 0:
+            chance = shared.outcome[i]
         if luck[i] < chance:
             log[0, count], log[1, count], log[2, count] = i, slot - newest_received[i], slot + 1 - newest_arrived[i]
             waiting[i], newest_received[i] = False, newest_arrived[i]

@@ -1,17 +1,20 @@
 """The slot process under fixed probabilities and thresholds.
 
 Each sender's next attempt is drawn ahead and filed in a calendar, so a slot costs only as much as its attempts.
-Rayleigh fading is integrated out: given who sends, each link succeeds independently with a known chance.
+Rayleigh fading is integrated out: given who sends, each link succeeds independently with a known chance, unless it
+shares its receiver.
 """
 
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from d2dopt import interrupts
 from d2dopt.compiled import inner_kernel, kernel
 from d2dopt.formulations.min_age.problem import MinAge
+from d2dopt.simulation.shared_receivers import SharedReceivers, draw_outcomes, shared_receivers
 
 _CALENDAR = 1024  # Slots. An attempt further ahead is passed over until its turn.
 _LOG_ENTRIES = 1 << 15
@@ -42,7 +45,8 @@ class RandomAccess:
     def __init__(self, problem: MinAge, probabilities: np.ndarray, thresholds: np.ndarray, seed: int) -> None:
         self.slot = 0
         self._problem, self._thresholds, self._rng = problem, thresholds, np.random.default_rng(seed)
-        self._arrival_scale = float(_geometric_scale(problem.arrival_rate))
+        self._arrival_scale = np.full(len(probabilities), _geometric_scale(problem.arrival_rate))
+        self._shared = shared_receivers(problem, self._rng)
         self._send_scale = _geometric_scale(probabilities)
         self._held_since, self._newest_received = np.full((2, len(probabilities)), -1)
         hesitation = self._rng.standard_exponential(len(probabilities)) * self._send_scale
@@ -61,6 +65,7 @@ class RandomAccess:
             self.slot, count = _advance(
                 self._problem.outage.rough_by_sender,
                 self._problem.solo_success,
+                self._shared,
                 self._arrival_scale,
                 self._send_scale,
                 self._thresholds,
@@ -75,7 +80,7 @@ class RandomAccess:
             yield Deliveries(*log[:, :count])
 
 
-def _geometric_scale(probability: np.ndarray | float) -> np.ndarray:
+def _geometric_scale(probability: ArrayLike) -> np.ndarray:
     """An exponential variable times this, rounded down, counts the failures before a success."""
     with np.errstate(divide="ignore"):
         return np.asarray(-1 / np.log1p(-np.maximum(probability, 1e-30)))
@@ -109,7 +114,8 @@ def _write_spared(outage_by_sender: np.ndarray, senders: np.ndarray, active: int
 def _advance(
     outage_by_sender: np.ndarray,
     solo: np.ndarray,
-    arrival_scale: float,
+    shared: SharedReceivers | None,
+    arrival_scale: np.ndarray,
     send_scale: np.ndarray,
     thresholds: np.ndarray,
     due: np.ndarray,
@@ -140,15 +146,19 @@ def _advance(
                 next_due[i], first_due[today] = first_due[today], i
             i = following
         _write_spared(outage_by_sender, senders, active, spared)
+        if shared is not None:
+            work += 20 * draw_outcomes(shared, senders, active)
         for n in range(active):
             i = int(senders[n])
-            ready = slot + 1
-            if rng.random() < solo[i] * spared[i]:
+            ready, chance = slot + 1, solo[i] * spared[i]
+            if shared is not None and shared.outcome[i] >= 0:
+                chance = shared.outcome[i]
+            if rng.random() < chance:
                 born = slot
-                if arrival_scale > 0:
+                if arrival_scale[i] > 0:
                     # Looking back, the newest arrival is a geometric time ago, unless that predates the first.
-                    born = max(held_since[i], slot - int(rng.standard_exponential() * arrival_scale))
-                    ready += int(rng.standard_exponential() * arrival_scale)
+                    born = max(held_since[i], slot - int(rng.standard_exponential() * arrival_scale[i]))
+                    ready += int(rng.standard_exponential() * arrival_scale[i])
                 log[0, count], log[1, count], log[2, count] = i, slot - newest_received[i], slot + 1 - born
                 count += 1
                 held_since[i], newest_received[i] = ready, born

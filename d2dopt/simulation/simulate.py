@@ -57,7 +57,8 @@ def simulate(
 ) -> Simulation:
     """Run a policy slot by slot, with random arrivals, packet replacement and Rayleigh fading, and measure its ages.
 
-    The run starts from full buffers and ages of 1. It makes none of the mean-field model's assumptions.
+    The run starts from full buffers and ages of 1. It makes none of the mean-field model's assumptions. Links to one
+    receiver meet the same fades there, and a device that is sending hears nothing.
 
     Parameters
     ----------

@@ -44,7 +44,7 @@ def threshold_access(problem: MinAge, *, seed: int = 0) -> ThresholdAccess:
     """
     checks.whole("seed", seed)
     stationary = freshest_policy(problem)
-    saturated = stationary if problem.arrival_rate == 1 else freshest_policy(problem.at(arrival_rate=1))
+    saturated = stationary if problem.saturated else freshest_policy(problem.at(arrival_rate=1))
     age = np.where(problem.weight > 0, saturated.age, 0.0)
     candidates = [ThresholdAccess(np.zeros(len(age)), stationary.probabilities)]
     for wait, boost in _SETTINGS:

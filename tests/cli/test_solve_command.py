@@ -108,7 +108,7 @@ def test_a_model_proposes_or_starts(solve):
         (f"{SURVEY} --frame --method milp", "--method must be one of auto, search"),
         (f"{SURVEY} --frame --explain", "--explain does not apply to --frame"),
         (f"{SURVEY} --demand 2", "needs --frame"),
-        (SURVEY.replace("max-links", "min-age"), "share no device"),
+        (SURVEY.replace("max-links", "min-age"), "one link from each sender"),
         ("max-links --devices -1", "--devices must be at least 0"),
         ("max-links --devices many", "whole number"),
         ("max-links --time-limit nan", "--time-limit must be finite"),

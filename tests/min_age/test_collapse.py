@@ -147,3 +147,16 @@ def test_below_rate_1_the_bound_holds_on_the_real_network():
     assert result.bound < min(exact_ages(power, p, 0.3, noise=0.1).mean() for p in grid)
     # The estimate is within this tolerance of the bound, but nothing proves that the real age is.
     assert d2d.solve(problem, tol=result.gap * 1.01).status == "feasible"
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_a_group_inside_a_large_network_does_as_well_as_alone(shape):
+    links = len(SHAPES[shape])
+    for rate, strength in itertools.product((0.15, 0.2, 0.34), (4, 30, 1e4)):
+        gain = np.eye(300)
+        gain[:links, :links] = power = np.eye(links) + strength * SHAPES[shape]
+        policy = d2d.solve(Case(gain, noise=1e-9, arrival_rate=rate).problem).solution
+        age = exact_ages(power, policy.probabilities[:links], rate).mean()
+        assert age < 1.08 * min(exact_ages(power, p, rate).mean() for p in (0.3, 0.45, 0.6, 0.8, 0.95))
+        assert age < 1.1 * policy.age[:links].mean()
+        assert (policy.probabilities[links:] == 1).all()

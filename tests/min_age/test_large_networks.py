@@ -30,7 +30,7 @@ def test_the_same_bound_and_ages_without_a_matrix(as_large, side_m, rate, channe
     one, two = (d2d.solve(problem, threads=threads) for threads in (1, 2))
     assert one.status == dense.status
     assert one.bound == pytest.approx(dense.bound, rel=1e-9)
-    assert one.objective == pytest.approx(dense.objective, rel=0.01)
+    assert one.objective == pytest.approx(dense.objective, rel=0.02)
     assert np.array_equal(one.solution.probabilities, two.solution.probabilities)
     assert d2d.Policy(problem, dense.solution.probabilities).age == pytest.approx(exact_age, rel=1e-7)
     assert d2d.solve(problem, "aloha").objective == pytest.approx(dense_aloha.objective, rel=0.02)

@@ -63,7 +63,7 @@ def test_a_link_too_weak_to_deliver():
     [
         (d2d.random_pairs(0), {}, "number of links must be at least 1"),
         (d2d.random_cell(4, 0), {}, "needs given links"),
-        (d2d.Network.from_devices(np.eye(3, 2), links=[(0, 1), (1, 2)], **RADIO), {}, "device 1 is in 2 links"),
+        (d2d.Network.from_devices(np.eye(3, 2), links=[(1, 0), (1, 2)], **RADIO), {}, "1 sends on 2 links"),
         (
             d2d.Network.from_pairs(
                 [(0, 0)], [(1, 0)], base_station=(9, 9), base_power_dbm=0, cellular_users=[(5, 5)], **RADIO

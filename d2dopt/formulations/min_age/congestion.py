@@ -6,6 +6,7 @@ Nothing here simulates, so a large network is treated as a small one is. docs/ag
 import dataclasses
 import math
 from collections.abc import Callable
+from functools import cached_property
 
 import numpy as np
 
@@ -32,28 +33,34 @@ class Congestion:
     problem: MinAge
     field: Field
     spend: Callable[[int], bool] = lambda entries: True
-    _seen: list[tuple[np.ndarray, np.ndarray]] = dataclasses.field(default_factory=list)  # (probabilities, success)
+    _seen: dict[bytes, tuple[np.ndarray, np.ndarray]] = dataclasses.field(default_factory=dict)  # With their success.
 
     def deadlocked(self, probabilities: np.ndarray, among: np.ndarray) -> np.ndarray:
         """The largest subset of the links `among` in which, with full buffers, the others all but silence each one.
 
         Links that would get through are peeled off until none is left that would. Any cycle of jammers remains.
         """
-        rate = self.problem.arrival_rate
-        least_escape = rate / np.maximum(self.problem.solo_success, rate / _ENOUGH_ESCAPE) * (1 - rate)
         stuck = np.where(among, probabilities, 0.0)
         while visited := np.count_nonzero(stuck):
-            _peel(self.field.outage, self.field.columns, least_escape, stuck)
+            _peel(self.field.outage, self.field.columns, self._least_escape, stuck)
             if not self.spend(visited * self.field.outage.shape[1]) or np.count_nonzero(stuck) == visited:
                 break
         return stuck > 0
+
+    @cached_property
+    def _least_escape(self) -> np.ndarray:
+        """A lock must be short beside the time between packets, the link's own and those of any link that it jams."""
+        rate = pace = np.asarray(self.problem.arrival_rate)
+        if rate.ndim:
+            _raise_to_victims(self.field.outage, self.field.columns, rate, pace := rate.copy())
+        return pace / np.maximum(self.problem.solo_success, pace / _ENOUGH_ESCAPE) * (1 - rate.min())
 
     def objective(self, probabilities: np.ndarray, to_beat: float = math.inf) -> float:
         """The objective of a network that starts with full buffers. At arrival rate 1 it is exact.
 
         It is infinite if the mean-field model, which is cheaper and more hopeful, cannot reach `to_beat`.
         """
-        if self.problem.arrival_rate == 1:
+        if self.problem.saturated:
             self.spend(self.field.outage.size)
             return self.objective_at(probabilities, success_at(self.field, probabilities))
         success = self.problem.solo_success
@@ -61,18 +68,27 @@ class Congestion:
             success = success_at(self.field, activity_at(probabilities, self.problem.idle_slots, success))
             if not self.spend(self.field.outage.size) or self.objective_at(probabilities, success) >= to_beat:
                 return math.inf
+        return self.objective_at(probabilities, self.success(probabilities))
+
+    def success(self, probabilities: np.ndarray) -> np.ndarray:
+        """Each link's chance of success per attempt, from full buffers. Some arrival rate must be under 1."""
+        if (known := self._seen.get(key := probabilities.tobytes())) is not None:
+            return known[1]
         field, reverse = self.field._replace(outage=self.problem.outage.kept.rough), self.problem.outage.rough_reverse
-        refill = np.float32(1 / self.problem.idle_slots)
+        refill = (1 / np.maximum(self.problem.idle_slots_each, 1e-12)).astype(np.float32)
         sending, success = probabilities.astype(np.float32), np.zeros(len(probabilities))
-        for higher, their_success in self._seen:  # Sending less only helps the others, which gives a head start.
+        for (
+            higher,
+            their_success,
+        ) in self._seen.values():  # Sending less only helps the others, which gives a head start.
             if (higher >= probabilities).all():
                 np.maximum(success, their_success, out=success)
-        self._seen.append((probabilities, success))
+        self._seen[key] = probabilities, success
         for _ in range(0, _MOST_PASSES, chunk := min(_MOST_PASSES, max(1, _CHUNK_ENTRIES // reverse.size))):
             needed = _settle_pairs(*field, reverse, sending, refill, success, chunk)
             if not self.spend(2 * (needed or chunk) * reverse.size) or needed:
                 break
-        return self.objective_at(probabilities, success)
+        return success
 
     def objective_at(self, probabilities: np.ndarray, success: np.ndarray) -> float:
         """The objective at these chances of success. A silent link's infinite age would hide the others', so is 0."""
@@ -102,6 +118,14 @@ def under_cap(probabilities: np.ndarray, cap: float, floor: np.ndarray) -> np.nd
 
 
 @kernel
+def _raise_to_victims(outage: np.ndarray, columns: np.ndarray | None, rate: np.ndarray, pace: np.ndarray) -> None:
+    for i in range(len(outage)):
+        for k in range(outage.shape[1]):
+            j = k if columns is None else columns[i, k]
+            pace[j] = max(pace[j], outage[i, k] * rate[i])
+
+
+@kernel
 def _peel(outage: np.ndarray, columns: np.ndarray | None, least_escape: np.ndarray, stuck: np.ndarray) -> None:
     """Zero the probability of each link that escapes the rest. Going both ways unravels a chain in one call."""
     for step in range(2 * len(outage)):
@@ -117,7 +141,7 @@ def _peel(outage: np.ndarray, columns: np.ndarray | None, least_escape: np.ndarr
 @kernel
 def _settle_pairs(
     outage: np.ndarray, columns: np.ndarray | None, far: np.ndarray | None, solo: np.ndarray, reverse: np.ndarray,
-    probabilities: np.ndarray, refill: np.float32, success: np.ndarray, passes: int,
+    probabilities: np.ndarray, refill: np.ndarray, success: np.ndarray, passes: int,
 ) -> int:  # fmt: skip
     """Raise each link's `success` while it holds a packet. Returns the passes needed, or 0 if more are.
 
@@ -131,22 +155,23 @@ def _settle_pairs(
         moving, background = False, 0.0
         if far is not None:
             for j in range(len(outage)):
-                background += far[1, j] * probabilities[j] * refill / (refill + service[j])
+                background += far[1, j] * probabilities[j] * refill[j] / (refill[j] + service[j])
         for i in range(len(outage)):
             own, spared = probabilities[i], one
-            usual = own * refill / (refill + service[i])
+            usual = own * refill[i] / (refill[i] + service[i])
             for k in range(outage.shape[1]):
                 # While i holds a packet it sends more than usual, so that j empties more slowly.
                 j = k if columns is None else columns[i, k]
                 emptying = service[j] * (one - reverse[i, k] * own)
-                empty[k] = emptying / (emptying + refill * (one - reverse[i, k] * usual))
+                empty[k] = emptying / (emptying + refill[j] * (one - reverse[i, k] * usual))
                 spared *= one - outage[i, k] * probabilities[j] * (one - empty[k])
             alone = solo[i] * (1.0 if far is None else math.exp(-far[0, i] * background))
             averaged, spared = np.float32(own * alone * spared), one
             for k in range(outage.shape[1]):
                 # Link i must wait out j's bursts, so it gains less from j's empty slots than their share suggests.
-                hit, full = outage[i, k] * probabilities[k if columns is None else columns[i, k]], one - empty[k]
-                mixing = refill * (one - hit * full) + full * averaged * (one - hit)
+                j = k if columns is None else columns[i, k]
+                hit, full = outage[i, k] * probabilities[j], one - empty[k]
+                mixing = refill[j] * (one - hit * full) + full * averaged * (one - hit)
                 spared *= one - hit + hit * empty[k] * mixing / (mixing + full * full * averaged * hit)
             moving |= alone * spared > (1 + _TOL) * success[i]
             success[i] = alone * spared

@@ -61,9 +61,9 @@ def sampled_field(problem: MinAge) -> Field:
     return field
 
 
-def activity_at(probabilities: np.ndarray, idle_slots: float, success: np.ndarray) -> np.ndarray:
+def activity_at(probabilities: np.ndarray, idle_slots: float | np.ndarray, success: np.ndarray) -> np.ndarray:
     """The share of slots in which each link transmits (x)."""
-    return probabilities / (1 + idle_slots * probabilities * success) if idle_slots else probabilities
+    return probabilities / (1 + idle_slots * probabilities * success)
 
 
 def success_at(field: Field, activity: np.ndarray) -> np.ndarray:
@@ -87,7 +87,7 @@ def scanned_success(problem: MinAge, activity: np.ndarray, threads: int) -> np.n
 
 def congested_success(problem: MinAge, probabilities: np.ndarray, threads: int) -> np.ndarray:
     """Success at the fixed point that is reached from full buffers."""
-    idle_slots = problem.idle_slots
+    idle_slots = problem.idle_slots_each
     if not problem.outage.large:
         return settled_success(near_field(problem), probabilities, idle_slots)
     activity = probabilities
@@ -100,9 +100,9 @@ def congested_success(problem: MinAge, probabilities: np.ndarray, threads: int) 
     return success
 
 
-def settled_success(field: Field, probabilities: np.ndarray, idle_slots: float) -> np.ndarray:
+def settled_success(field: Field, probabilities: np.ndarray, idle_slots: np.ndarray) -> np.ndarray:
     """From full buffers success only rises, so stopping early errs towards a higher age."""
-    if idle_slots == 0:
+    if not np.count_nonzero(idle_slots):
         return success_at(field, probabilities)
     success, activity = np.empty(len(probabilities)), probabilities.copy()
     passes = min(_MOST_PASSES, max(1, _CHUNK_ENTRIES // field.outage.size))
@@ -139,7 +139,7 @@ def _settle(
     far: np.ndarray | None,
     solo: np.ndarray,
     probabilities: np.ndarray,
-    idle_slots: float,
+    idle_slots: np.ndarray,
     success: np.ndarray,
     activity: np.ndarray,
     passes: int,
@@ -149,7 +149,7 @@ def _settle(
         _write_success(outage, columns, far, solo, activity, success)
         moving = False
         for i in range(len(outage)):
-            settled = probabilities[i] / (1 + idle_slots * probabilities[i] * success[i])
+            settled = probabilities[i] / (1 + idle_slots[i] * probabilities[i] * success[i])
             moving |= activity[i] - settled > _TOL * settled
             activity[i] = settled
         if not moving:

@@ -18,6 +18,7 @@ LARGE_LINKS = 5_000  # Past this many links from positions, whatever can do with
 MAX_MATRIX_LINKS = 20_000
 
 _NEIGHBOURS = 128
+_MOST_KEPT = 32_000_000  # Entries, if gateways call for more neighbours.
 _SAMPLED_ROWS = 16
 _TILE_ROWS = 64
 _BLOCK_ENTRIES = 1 << 16
@@ -63,12 +64,26 @@ class Entries(NamedTuple):
 class PairwiseOutage:
     """``H[i, j]``: the chance that link ``j``'s sender alone puts link ``i`` in outage. The diagonal is zero.
 
-    With ``a`` the threshold times the mean interference over the mean signal, it is ``a / (1 + a)``.
+    With ``a`` the threshold times the mean interference over the mean signal, it is ``a / (1 + a)``. Where ``j``'s
+    sender is ``i``'s receiver it is 1, to within 1e-15, since a device that is sending hears nothing.
     """
 
     network: Network
     links: np.ndarray
     sensitivity: np.ndarray  # Threshold over signal, per watt.
+    shares_devices: bool
+
+    @cached_property
+    def onward(self) -> np.ndarray:
+        """For each link, the link on which its receiver sends, or -1."""
+        sends_on = np.full(self.network.devices, -1)
+        sends_on[self.links[:, 0]] = np.arange(len(self.links))
+        return sends_on[self.links[:, 1]]
+
+    @cached_property
+    def crowd(self) -> np.ndarray:
+        """For each link, how many end at its receiver."""
+        return np.bincount(self.links[:, 1])[self.links[:, 1]]
 
     @property
     def large(self) -> bool:
@@ -127,11 +142,13 @@ class PairwiseOutage:
         """For each link, those whose senders are nearest to its receiver, or loudest. It may be among them."""
         from scipy.spatial import KDTree
 
-        xy, count = np.asarray(self.network.xy), min(_NEIGHBOURS, len(self.links))
+        wanted = min(int(1.25 * self.crowd.max()), _MOST_KEPT // len(self.links))
+        xy, count = np.asarray(self.network.xy), min(max(_NEIGHBOURS, wanted), len(self.links))
         nearest = np.empty((len(self.links), count), np.uint32)
         if self.network.paths.has_shadowing:  # A far sender may then be among the loudest.
             for first in _in_time(range(0, len(nearest), step := max(1, _BLOCK_ENTRIES // len(nearest)))):
                 heard_w = self.network.received_w(self.links[first : first + step, 1], self.links[:, 0])
+                self._set_relays(first, heard_w, np.inf)
                 nearest[first : first + step] = heard_w.argpartition(-count, axis=1)[:, -count:]
             return nearest
         tree = KDTree(xy[self.links[:, 0]])
@@ -164,8 +181,12 @@ class PairwiseOutage:
     def _entries(self, victims: np.ndarray, culprits: np.ndarray) -> Entries:
         def write(first: int, out: np.ndarray) -> None:
             i, j = victims[first : first + len(out)].ravel(), culprits[first : first + len(out)].ravel()
-            gain = self.network.paths.along(np.column_stack([self.links[j, 0], self.links[i, 1]]))
+            ends = np.column_stack([self.links[j, 0], self.links[i, 1]])
+            deaf = np.flatnonzero(ends[:, 0] == ends[:, 1])
+            ends[deaf] = self.links[0]  # A channel need not be finite at a distance of zero.
+            gain = self.network.paths.along(ends)
             ratio = np.minimum(gain * self._power_w[j] * self.sensitivity[i] * (i != j), _LARGEST_RATIO)
+            ratio[deaf] = _LARGEST_RATIO
             out[:] = (ratio / (1 + ratio)).reshape(out.shape)
 
         return _filled(victims.shape, write)
@@ -179,6 +200,13 @@ class PairwiseOutage:
             _from_positions(np.asarray(paths.xy)[self.links[rows, 1]], self._senders_xy, *law, *terms)
         else:
             _from_gains(paths.between(self.links[rows, 1], self.links[:, 0]), *terms)
+        self._set_relays(first, out, _LARGEST_RATIO / (1 + _LARGEST_RATIO))
+
+    def _set_relays(self, first: int, rows: np.ndarray, value: float) -> None:
+        """In the `rows` from `first` on, set the entry of each receiver's own transmission."""
+        if self.shares_devices:
+            onward = self.onward[first : first + len(rows)]
+            rows[onward >= 0, onward[onward >= 0]] = value
 
     @cached_property
     def _power_w(self) -> np.ndarray:

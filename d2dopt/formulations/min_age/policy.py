@@ -25,8 +25,8 @@ class Policy:
         success[i] = solo_success[i] * prod_j (1 - H[i, j] * activity[j])
         activity = probabilities / (1 + q * probabilities * success)
 
-    At arrival rate 1 they are exact. Below it they are mean-field estimates, for a network that starts with full
-    buffers; check `collapse_risk`, or `simulate`. Each figure is computed when it is first read.
+    If every arrival rate is 1 they are exact. Otherwise they are mean-field estimates, for a network that starts with
+    full buffers; check `collapse_risk`, or `simulate`. Each figure is computed when it is first read.
 
     Parameters
     ----------
@@ -75,7 +75,12 @@ class Policy:
     @property
     def activity(self) -> np.ndarray:
         """The share of slots in which each link transmits, shape (N,)."""
-        return activity_at(self.probabilities, self.problem.idle_slots, self.success)
+        problem = self.problem
+        return (
+            self.probabilities
+            if problem.saturated
+            else activity_at(self.probabilities, problem.idle_slots, self.success)
+        )
 
     @property
     def throughput(self) -> np.ndarray:
@@ -105,12 +110,12 @@ class Policy:
 
     @cached_property
     def collapse_risk(self) -> bool:
-        """Whether full buffers could keep a real network congested. Never at arrival rate 1.
+        """Whether full buffers could keep a real network congested. Never if every arrival rate is 1.
 
         It is true if some links can deadlock, or if one cap on all probabilities would lower the objective of a
         congested network by a factor of 1.5.
         """
-        if self.problem.arrival_rate == 1:
+        if self.problem.saturated:
             return False
         model, p = self.congestion, self.probabilities
         return bool(model.deadlocked(p, p > 0).any() or model.best_cap(p, 0 * p, _COLLAPSE_FACTOR)[0] < 1)
@@ -137,7 +142,7 @@ class Policy:
             direct = direct - problem.age_weight * problem.weight * age * age
         exposure = outage / (1 - outage * self.activity)
         slope = direct * self.success - relative @ exposure
-        if problem.arrival_rate < 1:
+        if not problem.saturated:
             # More success empties a link's buffer sooner, which lowers its activity and helps the others in turn.
             feedback = exposure.T * (problem.idle_slots * throughput * self.activity)
             slope = np.linalg.solve(np.eye(len(slope)) - feedback, slope)
@@ -151,7 +156,7 @@ class Policy:
 
     def summary(self) -> list[str]:
         """The mean age and the mean throughput, as lines of text."""
-        estimate = " (mean-field estimates)" if self.problem.arrival_rate < 1 else ""
+        estimate = "" if self.problem.saturated else " (mean-field estimates)"
         return [f"mean age: {self.mean_age:.5g} slots; mean throughput: {self.mean_throughput:.4g} per slot{estimate}"]
 
     def to_dict(self) -> dict[str, Any]:

@@ -2,8 +2,9 @@
 
 import copy
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -31,13 +32,17 @@ class MinAge:
         age_weight * mean(age) + (1 - age_weight) / mean(throughput)
         age = 1 / throughput = 1 / arrival_rate - 1 + 1 / (p * mu)
 
-    That age is exact at arrival rate 1, and a mean-field estimate below it. `solve` returns a `Policy`.
+    That age is exact if every arrival rate is 1, and a mean-field estimate otherwise. `solve` returns a `Policy`.
+
+    Links may share a receiver, as sensors share a gateway, which then takes every packet whose SINR is enough. A device
+    may receive on some links and send on another, but it hears nothing while it sends. Each link has its own packets
+    and its own age, so such a relay's arrival rate must include whatever it forwards.
 
     Parameters
     ----------
     network : Network
-        A network of ``N`` given links that share no device, at most 250,000. Base stations interfere in every slot.
-    arrival_rate : float
+        A network of ``N`` given links, at most 250,000, no two from one sender. Base stations interfere in every slot.
+    arrival_rate : float or array_like, shape (N,)
         The chance of a new packet at each sender in each slot, from 1e-9 to 1.
     age_weight : float
         From 0, which maximises the mean throughput alone, to 1, which minimises the mean age alone.
@@ -52,6 +57,12 @@ class MinAge:
         The network's (sender, receiver) rows, in its order.
     weight : ndarray, shape (N,)
         The weights, scaled to sum to 1.
+    idle_slots : float or ndarray, shape (N,)
+        The mean number of slots for which a buffer stays empty after a delivery: ``1 / arrival_rate - 1``.
+    idle_slots_each : ndarray, shape (N,)
+        The same, with one value per link even if all have one arrival rate.
+    saturated : bool
+        Whether every arrival rate is 1, so that the buffers are always full.
     solo_success : ndarray, shape (N,)
         Each link's chance of success per attempt while all other links are silent.
     outage : PairwiseOutage
@@ -60,7 +71,7 @@ class MinAge:
     Raises
     ------
     ValueError
-        If the network has no given links, links that share a device, cellular users or fast fading of its own; if a
+        If the network has no given links, two links from one sender, cellular users or fast fading of its own; if a
         link whose age counts is too weak ever to deliver; or if a value is out of range.
 
     Examples
@@ -70,49 +81,59 @@ class MinAge:
     >>> result = d2d.solve(problem)
     >>> print(result.status, round(result.solution.mean_age, 2))
     optimal 1.97
+
+    Three sensors report to one gateway, the first of them seldom.
+
+    >>> star = d2d.Network.from_devices(
+    ...     [(0, 0), (10, 0), (0, 20), (-30, 0)], links=[(1, 0), (2, 0), (3, 0)],
+    ...     channel=d2d.PowerLaw(3), power_dbm=0, noise_dbm=-100,
+    ... )
+    >>> d2d.solve(d2d.MinAge(star, arrival_rate=[0.1, 0.5, 0.5])).solution.probabilities.shape
+    (3,)
     """
 
     network: Network
-    arrival_rate: float = 1.0
+    arrival_rate: ArrayLike = 1.0
     age_weight: float = 1.0
     sinr_db: ArrayLike = 0.0
     weights: ArrayLike | None = field(default=None, repr=False)
 
     links: np.ndarray = field(init=False, repr=False)
     weight: np.ndarray = field(init=False, repr=False)
+    idle_slots: float | np.ndarray = field(init=False, repr=False)
+    idle_slots_each: np.ndarray = field(init=False, repr=False)
+    saturated: bool = field(init=False, repr=False)
     solo_success: np.ndarray = field(init=False, repr=False)
     outage: PairwiseOutage = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
-        network, links = self.network, _given_links(self.network)
+        network, (links, shares_devices) = self.network, _given_links(self.network)
         network.require_one_channel("MinAge")
+        vars(self).update(links=links)
         self._set_rates(self.arrival_rate, self.age_weight)
         threshold = checks.one_each("sinr_db", checks.from_decibels("sinr_db", self.sinr_db), len(links), "link")
         sensitivity = threshold / np.maximum(network.signal_w(links), 1e-100)
         receivers = links[:, 1]
         always_on = sensitivity[:, None] * network.cellular.at_devices_w[receivers]  # Each sender fades on its own.
         solo = np.exp(-sensitivity * network.noise_w[receivers]) / (1 + always_on).prod(axis=1)
-        outage = PairwiseOutage(network, links, sensitivity)
-        vars(self).update(links=links, weight=_shares(self.weights, len(links)), solo_success=solo, outage=outage)
+        outage = PairwiseOutage(network, links, sensitivity, shares_devices)
+        vars(self).update(weight=_shares(self.weights, len(links)), solo_success=solo, outage=outage)
         self._require_delivery()
-
-    @property
-    def idle_slots(self) -> float:
-        """The mean number of slots for which a buffer stays empty after a delivery: ``1 / arrival_rate - 1``."""
-        return (1 - self.arrival_rate) / self.arrival_rate
 
     @cached_property
     def contributing(self) -> np.ndarray:
         """Whether each link's deliveries can improve the objective, shape (N,). The others do best to stay silent."""
         return (self.weight > 0) & (self.solo_success >= _LEAST_SOLO_SUCCESS)
 
-    def at(self, *, arrival_rate: float | None = None, age_weight: float | None = None) -> "MinAge":
+    def at(self, *, arrival_rate: ArrayLike | None = None, age_weight: float | None = None) -> "MinAge":
         """The same problem at another arrival rate or age weight, which reuses the work already done on the gains.
 
         Parameters
         ----------
-        arrival_rate, age_weight : float, optional
-            The new values. One that is left out stays as it is.
+        arrival_rate : float or array_like, shape (N,), optional
+            The new arrival rates. By default they stay as they are.
+        age_weight : float, optional
+            The new age weight, likewise.
 
         Returns
         -------
@@ -132,12 +153,14 @@ class MinAge:
         other._require_delivery()
         return other
 
-    def of_contributing_links(self) -> "MinAge":
-        """The problem of the `contributing` links while the others are silent, with the same objective."""
-        kept, other = self.contributing, copy.copy(self)
-        outage = PairwiseOutage(self.network, self.links[kept], self.outage.sensitivity[kept])
-        vars(other).update(links=outage.links, outage=outage, contributing=kept[kept])
+    def of_links(self, kept: np.ndarray) -> "MinAge":
+        """The problem of the links `kept`, a mask or rising numbers, with the same weights. The others are silent."""
+        other = copy.copy(self)
+        outage = replace(self.outage, links=self.links[kept], sensitivity=self.outage.sensitivity[kept])
+        vars(other).update(links=outage.links, outage=outage, contributing=self.contributing[kept])
         vars(other).update(weight=self.weight[kept], solo_success=self.solo_success[kept])
+        rate = np.asarray(self.arrival_rate)
+        other._set_rates(rate[kept] if rate.ndim else rate, self.age_weight)
         return other
 
     @property
@@ -188,9 +211,21 @@ class MinAge:
             value += (1 - self.age_weight) / mean_throughput if mean_throughput else math.inf
         return value
 
-    def _set_rates(self, arrival_rate: float, age_weight: float) -> None:
+    def _set_rates(self, arrival_rate: ArrayLike, age_weight: float) -> None:
+        rate: Any = arrival_rate
+        if not isinstance(rate, (int, float)):
+            rate = checks.floats("arrival_rate", rate)[()]
+        if not isinstance(rate, np.ndarray):
+            rate = checks.number("arrival_rate", rate, above=0, at_least=_LEAST_ARRIVAL_RATE, at_most=1)
+        else:
+            checks.require("arrival_rate", rate, (rate >= _LEAST_ARRIVAL_RATE) & (rate <= 1), "from 1e-9 to 1")
+            rate = self.per_link("arrival_rate", rate).copy()
+        idle_slots_each = np.full(len(self.links), idle_slots := (1 - rate) / rate)
         vars(self).update(
-            arrival_rate=checks.number("arrival_rate", arrival_rate, above=0, at_least=_LEAST_ARRIVAL_RATE, at_most=1),
+            arrival_rate=rate,
+            idle_slots=idle_slots,
+            idle_slots_each=idle_slots_each,
+            saturated=not np.count_nonzero(idle_slots_each),
             age_weight=checks.number("age_weight", age_weight, at_least=0, at_most=1),
         )
 
@@ -206,22 +241,23 @@ class MinAge:
             )
 
 
-def _given_links(network: Network) -> np.ndarray:
+def _given_links(network: Network) -> tuple[np.ndarray, bool]:
+    """The links, and whether any two share a device."""
     links = checks.instance("network", network, Network).links
     if links is None:
         raise ValueError("MinAge needs given links: build the network from pairs, or pass links=")
     checks.whole("the number of links", len(links), at_least=1, at_most=MAX_AGE_LINKS)
-    uses = np.bincount(links.ravel())
-    if uses.max() > 1:
-        shared = int(uses.argmax())
+    shares_devices = bool(np.bincount(links.ravel()).max() > 1)
+    if shares_devices and (sends := np.bincount(links[:, 0])).max() > 1:
         raise ValueError(
-            f"MinAge needs links that share no device, but device {network.name(shared)} is in {uses[shared]} links"
+            f"MinAge takes one link from each sender, but device {network.name(int(sends.argmax()))} sends on "
+            f"{sends.max()} links: one radio cannot serve them independently, so keep one of them in links="
         )
     if users := network.cellular.users:
         raise ValueError(f"MinAge cannot protect cellular users, and the network has {users}: build it without them")
     if network.has_fast_fading:
         raise ValueError("MinAge draws Rayleigh fading in every slot, but the network already has fast fading in it")
-    return links
+    return links, shares_devices
 
 
 def _shares(weights: ArrayLike | None, links: int) -> np.ndarray:

@@ -28,8 +28,8 @@ def aloha(problem: MinAge, options: Options) -> Proposal:
                 field = fitted_field(problem, light, scanned_success(problem, light, options.threads))
             hurried = field is first
         model = within(budget, problem, field)
-        highest = np.full(links, without_deadlock(model, np.ones(links)).min() if problem.arrival_rate < 1 else 1.0)
-        best = capped(model, highest, 0.0, 1.0, _EXACT_REFINEMENTS if problem.arrival_rate == 1 else _MODEL_REFINEMENTS)
+        highest = np.full(links, 1.0 if problem.saturated else without_deadlock(model, np.ones(links)).min())
+        best = capped(model, highest, 0.0, 1.0, _EXACT_REFINEMENTS if problem.saturated else _MODEL_REFINEMENTS)
     return Proposal(cautious(problem) if best is None else best, stopped=best is None or hurried or budget.exhausted)
 
 

@@ -30,13 +30,13 @@ def _solve(problem: MinAge, start: np.ndarray | None, options: Options) -> Propo
         problem.outage.require_matrix()
     if not prepared(problem, options.budget):
         return Proposal(cautious(problem) if start is None else start, _bound(problem, 0.0), stopped=True)
-    saturated = problem if problem.arrival_rate == 1 else problem.at(arrival_rate=1)
-    field, tol = sampled_field(problem), options.tol if problem.arrival_rate == 1 else _FLOOR_TOL
+    saturated = problem if problem.saturated else problem.at(arrival_rate=1)
+    field, tol = sampled_field(problem), options.tol if problem.saturated else _FLOOR_TOL
     optimum = _least_age(saturated, field, _first_activity(problem, field, start), options._replace(tol=tol))
     safe = [optimum.point.activity]  # Whatever the arrival rate, these cost at most `idle_slots` more.
     if problem.age_weight < 1 and not options.budget.exhausted:
         safe.append(_search(saturated, start, options))
-    sound = _guarded_optima(problem, optimum.field, safe, start, options) if problem.arrival_rate < 1 else None
+    sound = None if problem.saturated else _guarded_optima(problem, optimum.field, safe, start, options)
     if sound:
         best = _best(problem, optimum.field, sound)
     else:  # Full buffers are the worst case, so whatever does best under them is safe too.
@@ -67,7 +67,10 @@ def _guarded_optima(
 
 def _first_activity(problem: MinAge, field: Field, start: np.ndarray | None) -> np.ndarray:
     """One over one plus the total outage that each sender causes, or the user's start if that is better."""
-    guess = 1 / (1 + problem.outage.kept.caused)
+    caused = problem.outage.kept.caused
+    if problem.outage.large:  # Most links to a gateway may be nobody's neighbour.
+        caused = np.maximum(caused, (problem.outage.crowd - 1) / 4)
+    guess = 1 / (1 + caused)
     if start is None:
         return guess
     return min(guess, start, key=lambda activity: problem.objective_at(activity * success_at(field, activity)))
@@ -101,7 +104,7 @@ def _search(saturated: MinAge, start: np.ndarray | None, options: Options) -> np
 
 def _best(problem: MinAge, field: Field, candidates: list[np.ndarray]) -> np.ndarray:
     def objective(probabilities: np.ndarray) -> float:
-        success = settled_success(field, probabilities, problem.idle_slots)
+        success = settled_success(field, probabilities, problem.idle_slots_each)
         return problem.objective_at(success * activity_at(probabilities, problem.idle_slots, success))
 
     return min(candidates, key=objective) if len(candidates) > 1 else candidates[0]

@@ -1,4 +1,4 @@
-"""Lowering probabilities that risk congestion collapse: first on deadlocked links, and then under a common cap."""
+"""Lowering probabilities that risk congestion collapse: on deadlocked links, in congested groups, and under one cap."""
 
 import math
 
@@ -7,6 +7,7 @@ import numpy as np
 from d2dopt.formulations.min_age.congestion import CAP_STEP, Congestion, under_cap
 from d2dopt.formulations.min_age.mean_field import Field
 from d2dopt.formulations.min_age.problem import MinAge
+from d2dopt.solvers.min_age.groups import congested_groups
 from d2dopt.solvers.min_age.prices import SECONDS_PER_ENTRY
 from d2dopt.solvers.options import Budget
 
@@ -27,7 +28,22 @@ def within(budget: Budget, problem: MinAge, field: Field) -> Congestion:
 
 def guarded(model: Congestion, probabilities: np.ndarray, floor: np.ndarray | float = 0.0) -> np.ndarray | None:
     """`probabilities` with no deadlock, and capped if that helps. ``None`` if the budget runs out too soon."""
-    return capped(model, without_deadlock(model, probabilities), floor, _CAP_GAIN, refinements=2)
+    floor = np.full(len(probabilities), floor)
+    free = _guarded_by_group(model, without_deadlock(model, probabilities), floor)
+    lower = capped(model, free, floor, _CAP_GAIN, refinements=2)
+    if lower is None or (lower == free).all():
+        return lower
+    return _guarded_by_group(model, lower, floor)  # Congestion everywhere may have hidden some groups.
+
+
+def _guarded_by_group(model: Congestion, probabilities: np.ndarray, floor: np.ndarray) -> np.ndarray:
+    """Guard each congested group as a network of its own, since it may be too small to move the objective."""
+    lower = probabilities.copy()
+    for group, part in congested_groups(model, probabilities):
+        free = without_deadlock(part, probabilities[group])
+        best = capped(part, free, floor[group], _CAP_GAIN, refinements=2)
+        lower[group] = free if best is None else best
+    return lower
 
 
 def without_deadlock(model: Congestion, probabilities: np.ndarray) -> np.ndarray:

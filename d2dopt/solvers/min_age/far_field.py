@@ -25,7 +25,7 @@ def minimise_large_age(problem: MinAge, field: Field, activity: np.ndarray, opti
         point = minimise_age(problem, field, activity, options.tol / 100, options.budget).point
         if (exact := _scan(problem, point, options)) is None:
             break
-        value, lower = value_and_bound(problem.weight, problem.idle_slots, exact)
+        value, lower = value_and_bound(problem.weight, problem.idle_slots_each, exact)
         bound, activity, field = max(bound, lower), point.activity, _refit(problem, exact)
         if value - bound <= options.tol * value or options.budget.exhausted:
             break
@@ -40,7 +40,7 @@ def _scan(problem: MinAge, modelled: Point, options: Options) -> Point | None:
     def visit(blocks: Blocks) -> tuple[np.ndarray, int]:
         own, entries = exact._replace(price=np.zeros(links)), 0
         for first, block in blocks:
-            price_rows(block, None, None, problem.solo_success, problem.weight, problem.idle_slots, first, own)
+            price_rows(block, None, None, problem.solo_success, problem.weight, problem.idle_slots_each, first, own)
             entries += block.size
         return own.price, entries
 
@@ -60,7 +60,7 @@ def _refit(problem: MinAge, exact: Point) -> Field:
     near, activity = near_field(problem), exact.activity
     solo = problem.solo_success * exact.success / success_at(near, activity)  # With the far links held still.
     nearby = Point(activity, exact.last_price, *np.zeros((3, len(activity))))
-    price_rows(near.outage, near.columns, near.far, solo, problem.weight, problem.idle_slots, 0, nearby)
+    price_rows(near.outage, near.columns, near.far, solo, problem.weight, problem.idle_slots_each, 0, nearby)
     exposure = np.asarray(fitted_field(problem, activity, exact.success).far)[0].clip(min=0)
     stake = problem.weight * (exact.freedom / activity + 1 - exact.freedom) / exact.success
     loudness = (exact.price - nearby.price).clip(min=0) / (stake @ exposure + LEAST_PRICE)

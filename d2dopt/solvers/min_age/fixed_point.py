@@ -34,7 +34,7 @@ class _Terms(NamedTuple):
 
     rough: np.ndarray  # The matrix in single precision, or empty.
     weight: np.ndarray
-    idle_slots: float
+    idle_slots: np.ndarray
     pole: np.ndarray  # See `_write_step`.
 
 
@@ -49,8 +49,8 @@ def minimise_age(problem: MinAge, field: Field, activity: np.ndarray, tol: float
             rough, pole = _NO_ROUGH, _worst_outage(field)
         in_time = max(2, budget.seconds_left / (_SLOWEST * pass_cost)) if budget.seconds_left > 0 else 1
         passes = int(max(1, min(_CHUNK_PASSES, budget.work_left / pass_cost, in_time)))
-        terms, damping = _Terms(rough, problem.weight, problem.idle_slots, pole), _DAMPING / (1 + chunk // 2 % 2)
-        value, new_bound, used = _iterate(field, terms, best, tol, damping, passes)
+        terms, damping = _Terms(rough, problem.weight, problem.idle_slots_each, pole), _DAMPING / (1 + chunk // 2 % 2)
+        value, new_bound, used = _iterate(field, terms, problem.saturated, best, tol, damping, passes)
         budget.spend(used * pass_cost)
         bound = max(bound, new_bound)
         if not value - bound > tol * value or budget.exhausted:
@@ -69,13 +69,13 @@ def _worst_outage(field: Field) -> np.ndarray:
 
 @kernel
 def _iterate(
-    field: Field, terms: _Terms, best: np.ndarray, tol: float, damping: float, passes: int
+    field: Field, terms: _Terms, saturated: bool, best: np.ndarray, tol: float, damping: float, passes: int
 ) -> tuple[float, float, int]:
     """Improve the point in the rows of `best`. Returns its objective, a lower bound and the number of passes made.
 
     The first passes are in single precision, if the terms allow. Only exact passes count for the point and the bound.
     """
-    links, saturated = len(terms.weight), terms.idle_slots == 0
+    links = len(terms.weight)
     rows, single = np.empty(best.shape), np.empty((2, links), np.float32)
     point = Point(rows[0], rows[1], rows[2], rows[3], rows[4])
     memory = new_memory(links if saturated else 2 * links)  # The prices are part of the state only below rate 1.
@@ -150,7 +150,7 @@ def _write_step(terms: _Terms, point: Point, fresh: bool, trial: np.ndarray) -> 
         if fresh:
             state[i] = math.log(activity[i] / (1 - pole[i] * activity[i]))
         wanted = math.sqrt(weight[i] / (success[i] * price[i])) / (1 - pole[i] * activity[i])
-        step[i] = math.log(min(wanted, 1 / (1 - pole[i] + idle_slots * success[i]))) - state[i]
+        step[i] = math.log(min(wanted, 1 / (1 - pole[i] + idle_slots[i] * success[i]))) - state[i]
     for k in range(links, len(state)):
         if fresh:
             state[k] = math.log(price[k - links])

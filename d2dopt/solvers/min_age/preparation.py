@@ -27,7 +27,7 @@ def on_contributing_links(
         start = np.maximum(start[contributing], _LEAST_START)
     if contributing.all():
         return run(problem, start)
-    proposal, probabilities = run(problem.of_contributing_links(), start), np.zeros(len(contributing))
+    proposal, probabilities = run(problem.of_links(contributing), start), np.zeros(len(contributing))
     probabilities[contributing] = proposal.answer
     return proposal._replace(answer=probabilities)
 
@@ -39,7 +39,7 @@ def prepared(problem: MinAge, budget: Budget, *, by_sender: bool = False) -> boo
         _ = outage.matrix  # The check of any answer needs it, so stopping half-way would save nothing.
     with until(budget.deadline + _GRACE):
         _ = outage.by_sender if by_sender else outage.kept
-        if problem.arrival_rate < 1 and not by_sender:
+        if not problem.saturated and not by_sender:
             _ = outage.rough_reverse
         return True
     return False

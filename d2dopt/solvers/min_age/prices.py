@@ -27,7 +27,7 @@ class Point(NamedTuple):
 @kernel
 def price_rows(
     outage: np.ndarray, columns: np.ndarray | None, far: np.ndarray | None, solo: np.ndarray,
-    weight: np.ndarray, idle_slots: float, first: int, point: Point,
+    weight: np.ndarray, idle_slots: np.ndarray, first: int, point: Point,
 ) -> None:  # fmt: skip
     """For the links from `first` on: set their success and freedom, and add what they charge to the prices.
 
@@ -49,7 +49,8 @@ def price_rows(
             mu = solo[i] * (spared_a if row == a else spared_b)
             if far is not None:
                 mu *= math.exp(-far[0, i] * background)
-            theta = min(1.0, last_price[i] * mu / (weight[i] * (1 + idle_slots * mu) ** 2)) if idle_slots > 0 else 1.0
+            idle = idle_slots[i]
+            theta = min(1.0, last_price[i] * mu / (weight[i] * (1 + idle * mu) ** 2)) if idle > 0 else 1.0
             success[i], freedom[i], stake = mu, theta, real(weight[i] * (theta / activity[i] + (1 - theta)) / mu)
             stake_a, stake_b = (stake, stake_b) if row == a else (stake_a, stake)
             if far is not None:
@@ -67,12 +68,12 @@ def price_rows(
 
 
 @kernel
-def value_and_bound(weight: np.ndarray, idle_slots: float, point: Point) -> tuple[float, float]:
+def value_and_bound(weight: np.ndarray, idle_slots: np.ndarray, point: Point) -> tuple[float, float]:
     """The objective at a point, and the lower bound that its tangents give."""
     activity, _, success, freedom, price = point
     value = bound = 0.0
     for i in range(len(weight)):
-        free, backlogged = weight[i] / (activity[i] * success[i]), weight[i] * (idle_slots + 1 / success[i])
+        free, backlogged = weight[i] / (activity[i] * success[i]), weight[i] * (idle_slots[i] + 1 / success[i])
         own = freedom[i] * free
         lowest_at = min(1.0, own / price[i])
         value += max(free, backlogged)

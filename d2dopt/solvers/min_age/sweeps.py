@@ -47,7 +47,7 @@ class Sweeper:
         """Sweep over all links, until no activity changes by a share over `tol`."""
         if self.budget.exhausted:
             return start
-        age_weight, idle_slots = self.problem.age_weight, self.problem.idle_slots
+        age_weight, idle_slots = self.problem.age_weight, self.problem.idle_slots_each
         links = self._links_at(start / (1 + idle_slots * start), start)
         for _ in range(sweeps):
             change = 0.0
@@ -82,13 +82,13 @@ class Sweeper:
 
 @kernel
 def _sweep(
-    outage_by_sender: np.ndarray, links: _Links, age_weight: float, idle_slots: float, order: np.ndarray
+    outage_by_sender: np.ndarray, links: _Links, age_weight: float, idle_slots: np.ndarray, order: np.ndarray
 ) -> float:
     """Returns the largest relative change."""
     change = 0.0
     for j in order:
         before = links.activity[j]
-        _respond(outage_by_sender, links, j, age_weight, idle_slots)
+        _respond(outage_by_sender, links, j, age_weight, idle_slots[j])
         if links.activity[j] != before:
             change = max(change, abs(links.activity[j] - before) / max(links.activity[j], before))
     return change

@@ -24,7 +24,7 @@ def verify_policy(problem: MinAge, proposal: Proposal, options: Options) -> Veri
     if lowered := np.count_nonzero(policy.probabilities < valid):
         repairs.append(f"lowered {lowered} of {len(proposed)} probabilities, which risked congestion collapse")
     objective, bound = policy.objective, proposal.bound
-    if bound is not None and problem.arrival_rate < 1:
+    if bound is not None and not problem.saturated:
         bound = _bound_on_the_real_network(policy, options.tol)
     return Verified(policy, objective, None if bound is None else float(bound), tuple(repairs))
 
