@@ -13,6 +13,7 @@ from d2dopt.formulations.max_links.power import Coupled, coupled
 from d2dopt.solvers.max_links import portfolio
 from d2dopt.solvers.max_links.anneal import Annealer
 from d2dopt.solvers.max_links.exact.cliques import grow_cliques
+from d2dopt.solvers.max_links.power import dominance
 from d2dopt.solvers.max_links.power.listener_cuts import find_listener_cuts
 from d2dopt.solvers.max_links.power.slot import empty_slot, fill
 
@@ -86,6 +87,14 @@ def test_listener_cuts_hold_for_every_schedule(seeds):
                 assert (on @ affectance_t <= 1)[chosen].all()
         stronger += (rows.limit > 1.01).sum()
     assert stronger > 20
+
+
+def test_dominance_in_blocks_keeps_an_optimum(seeds, monkeypatch):
+    monkeypatch.setattr(dominance, "_ONE_BLOCK", 8)
+    monkeypatch.setattr(dominance, "_BLOCK", 8)
+    for seed in seeds(25):
+        instance = random_power_instance(3 * 10**6 + seed, devices=8)
+        assert d2d.solve(instance.problem()).objective == pytest.approx(instance.optimum(), rel=1e-6), seed
 
 
 def test_plain_milp_against_enumeration(seeds):

@@ -30,6 +30,11 @@ class Coupled(NamedTuple):
     def take(self, chosen: np.ndarray) -> "Coupled":
         return Coupled(_part(self.coupling, chosen, chosen), self.floor[chosen], self.cellular.take(chosen, axis=1))
 
+    def fits(self) -> bool:
+        """Whether some powers serve all the links. Full power is tried first, as that needs no system solved."""
+        loads = np.concatenate([self.coupling.sum(axis=1) + self.floor, self.cellular.sum(axis=1)])
+        return bool(loads.max(initial=0.0) <= 1) or self.least_powers() is not None
+
     def least_powers(self) -> np.ndarray | None:
         """The least powers at which all the links work, or ``None`` if there are none."""
         if (solution := least_solution(self.coupling, self.floor[:, None])) is None:
@@ -69,10 +74,10 @@ class Coupled(NamedTuple):
         return _relax(self.coupling, np.ascontiguousarray(self.coupling.T), self.floor, self.cellular)
 
 
-def coupled(problem: MaxLinks, terms: Terms) -> Coupled:
-    """The constraints on the links of `terms`."""
+def coupled(problem: MaxLinks, terms: Terms, victims: Terms | None = None) -> Coupled:
+    """The constraints on the links of `terms`. The coupling has a row for each, or only for the `victims`."""
     cellular = problem.cellular_share.take(terms.links[:, 0], axis=1)
-    return Coupled(problem.coupling(terms, terms), problem.floors(terms), cellular)
+    return Coupled(problem.coupling(victims or terms, terms), problem.floors(terms), cellular)
 
 
 @np.errstate(all="ignore")

@@ -16,6 +16,7 @@ from d2dopt.solvers.result import Proposal
 _WORK_PER_CANDIDATE = 4e-7  # To list it, rank it and offer it.
 _LISTING_SHARE = 0.4
 _ALWAYS_LISTED = 300_000
+_DEAR_MOVES = 300  # With power control and more links than this, annealing may not get as far as filling does.
 
 
 def affordable(problem: MaxLinks, budget: Budget, keep: np.ndarray | None = None) -> MaxLinks:
@@ -46,7 +47,9 @@ class Attempt:
         self.problem = problem = affordable(problem, options.budget, keep=start)
         self.options, self.ties = options, tie_breaks(problem, options.seed)
         self.start = problem.locate(start) if len(start) else start[:, 0]
-        self.budget = options.budget.part(1.0, reserve=_finishing_work(problem))
+        if problem.power_control and len(start) > _DEAR_MOVES:
+            self.start = self.filled(self.start, options.budget.part(0.7))
+        self.budget = options.budget.part(1.0, reserve=_finishing_work(problem, len(self.start)))
 
     def first_incumbent(self) -> tuple[Incumbent, bool]:
         """The start in a table, and whether that table is sure to hold an optimal schedule."""
@@ -71,12 +74,12 @@ class Attempt:
         return accept_in_order(problem, order, budget, kept=len(chosen))
 
 
-def _finishing_work(problem: MaxLinks) -> float:
+def _finishing_work(problem: MaxLinks, start: int) -> float:
     """What filling and verifying will cost, to be held back from the search."""
     count = len(problem.terms.links)
     senders = min(problem.network.devices, count)
-    if problem.power_control:  # Few networks have room for more than a fifth as many links as devices.
-        return 1e-6 * count + 20 * solving_work(senders // 5)
+    if problem.power_control:  # The schedule may come to hold half as many links again as the start.
+        return 5e-7 * count + 8 * solving_work(min(senders, 3 * start // 2))
     if senders > 5_000:  # Cellular users can bear only so many loud senders.
         senders = min(senders, 5_000 + int((problem.cellular_share < 1e-3).all(axis=0).sum()))
     return 2e-7 * count + (4e-10 + problem.network.paths.seconds_per_gain / 10) * senders**2

@@ -18,7 +18,7 @@ from d2dopt.radio.spread import devices_of
 from d2dopt.solvers.max_links.dominance import undominated
 from d2dopt.solvers.max_links.incumbent import Incumbent
 from d2dopt.solvers.max_links.portfolio import anneal, prove
-from d2dopt.solvers.max_links.table import Table, best_by_sender, make_table, without_replaceable, work_per_entry
+from d2dopt.solvers.max_links.table import Table, best_by_sender, make_table, work_per_entry
 from d2dopt.solvers.options import Budget
 
 _MOST_PRESOLVE_ENTRIES = 6_000_000
@@ -87,24 +87,23 @@ def _regions(problem: MaxLinks, pool: np.ndarray, price: np.ndarray, size: float
         region, part = waiting.pop()
         found, counts = _Region(float(best_of_sender[region] @ part)), links_of_sender[region]
         if len(region) > 1 and not budget.exhausted:
-            if part.sum() > size or counts.sum() * len(region) > _MOST_PRESOLVE_ENTRIES:
+            entries = counts.sum() * (counts.sum() if problem.power_control else len(region))  # For dominance.
+            if part.sum() > size or entries > _MOST_PRESOLVE_ENTRIES:
                 waiting += _halves(problem, region, part, min(size, part.sum() / 2))
                 continue
             links = gaining[
                 np.repeat(first_link[region] - (np.cumsum(counts) - counts), counts) + np.arange(counts.sum())
             ]
             parts = np.repeat(part, counts)
-            budget.spend(work_per_entry(problem) * len(links) * len(region))
-            if not problem.power_control:
-                kept = undominated(problem, pool[links], profit[links])
-                links, parts = links[kept], parts[kept]
+            budget.spend(work_per_entry(problem) * entries)
+            kept = undominated(problem, pool[links], profit[links] * parts)
+            links, parts = links[kept], parts[kept]
             if len(links) > _MOST_LINKS:
                 waiting += _halves(problem, region, part, part.sum() / 2)
                 continue
             budget.spend(work_per_entry(problem) * len(links) ** 2)
             table = _alone(problem, pool[links], profit[links] * parts)
-            held = np.isin(pool[links], table.positions)
-            cellular = problem.cellular_share[:, senders[links[held]]] * (least_power[links] * parts)[held]
+            cellular = problem.cellular_share[:, senders[links]] * (least_power[links] * parts)
             found = _Region(found.bound, table, cellular, part.sum() / senders_left)
         yield found
         senders_left -= part.sum()
@@ -115,7 +114,6 @@ def _alone(problem: MaxLinks, positions: np.ndarray, profit: np.ndarray) -> Tabl
     table = table._replace(weight=profit, cellular=table.cellular[:0], required=table.required[:0])
     if table.coupled is not None:
         table = table._replace(coupled=table.coupled._replace(cellular=table.cellular))
-        table = without_replaceable(table, np.zeros(len(positions), dtype=bool))
     return table
 
 

@@ -5,6 +5,7 @@ import numpy as np
 from d2dopt.compiled import inner_kernel, kernel
 from d2dopt.formulations.max_links.problem import MaxLinks
 from d2dopt.radio.spread import SpreadNetwork
+from d2dopt.solvers.max_links.power.dominance import irreplaceable
 
 _STAND_INS_TRIED = 6
 
@@ -14,6 +15,8 @@ def undominated(problem: MaxLinks, positions: np.ndarray, weight: np.ndarray) ->
 
     Required links get no special treatment: add them back.
     """
+    if problem.power_control:
+        return irreplaceable(problem, positions, weight)
     terms = problem.terms.take(positions)
     senders = np.bincount(terms.links[:, 0]).nonzero()[0]
     # On several channels, a link that is not heard here may hold the stand-in's receiver.

@@ -9,7 +9,7 @@ from d2dopt.compiled import kernel
 from d2dopt.formulations.max_links.power import Coupled, coupled
 from d2dopt.formulations.max_links.problem import CONFLICT, MaxLinks
 from d2dopt.solvers.max_links.dominance import undominated
-from d2dopt.solvers.max_links.power.dominance import irreplaceable
+from d2dopt.solvers.max_links.power.accept import solving_work
 from d2dopt.solvers.options import Budget
 
 MAX_TABLE_ENTRIES = 64_000_000
@@ -32,7 +32,7 @@ class Table(NamedTuple):
 
     def fits(self, chosen: np.ndarray) -> bool:
         if self.coupled is not None:
-            return self.coupled.take(chosen).least_powers() is not None
+            return self.coupled.take(chosen).fits()
         return _fits(self.affectance_t, self.cellular, chosen)
 
     def value(self, chosen: np.ndarray) -> float:
@@ -60,15 +60,6 @@ def make_table(problem: MaxLinks, positions: np.ndarray) -> Table:
     )
 
 
-def without_replaceable(table: Table, kept: np.ndarray) -> Table:
-    """A table under power control, less the links that a rival can replace. `kept` masks links that must stay."""
-    assert table.coupled is not None
-    keep = irreplaceable(table.coupled, table.affectance_t, table.weight, kept).nonzero()[0]
-    affectance_t, cellular = table.affectance_t[keep].take(keep, axis=1), table.cellular.take(keep, axis=1)
-    required = keep.searchsorted(table.required)
-    return Table(table.positions[keep], table.weight[keep], affectance_t, cellular, required, table.coupled.take(keep))
-
-
 def affordable_table(problem: MaxLinks, budget: Budget, start: np.ndarray, ties: np.ndarray) -> tuple[Table, bool]:
     """The best table that the budget pays for, in the order of `ties`, and whether it holds an optimal schedule.
 
@@ -80,11 +71,12 @@ def affordable_table(problem: MaxLinks, budget: Budget, start: np.ndarray, ties:
     worthwhile = terms.weight > 0
     worthwhile[start] = True  # Dominance must see a required link, even one that weighs nothing.
     positions, room = worthwhile.nonzero()[0], math.isqrt(int(entries))
-    if len(start) > room:
+    if len(start) > room or (problem.power_control and 20 * solving_work(len(start)) > max(budget.left, 0.05)):
         return make_table(problem, start[:0]), False
-    senders = min(len(positions), problem.network.devices)
-    if len(positions) * senders <= entries and not problem.power_control:
-        budget.spend(len(positions) * senders * each)
+    # With power control, dominance looks at all pairs of links, though a block at a time.
+    columns = len(positions) if problem.power_control else min(len(positions), problem.network.devices)
+    if len(positions) * columns <= entries * (2 * cost - 1):
+        budget.spend(len(positions) * columns * each)
         positions = positions[ties[positions].argsort()]
         positions = positions[undominated(problem, positions, terms.weight[positions])]
     complete = len(positions) <= room
@@ -92,12 +84,11 @@ def affordable_table(problem: MaxLinks, budget: Budget, start: np.ndarray, ties:
         positions = _shortlist(problem, positions, room - len(start) // 2, ties)
     if len(problem.required_links) and not problem.power_control:
         positions = positions[problem.fits_beside_required(terms.take(positions))]
-    if len(start) or not complete or problem.power_control:
+    if len(start) or not complete:
         positions = np.union1d(positions, start)
         positions = positions[ties[positions].argsort()]
     budget.spend(len(positions) ** 2 * each * cost)
-    table = make_table(problem, positions)
-    return without_replaceable(table, np.isin(positions, start)) if problem.power_control else table, complete
+    return make_table(problem, positions), complete
 
 
 def promise(problem: MaxLinks, positions: np.ndarray | slice) -> np.ndarray:
