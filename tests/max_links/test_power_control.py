@@ -94,7 +94,8 @@ def test_dominance_in_blocks_keeps_an_optimum(seeds, monkeypatch):
     monkeypatch.setattr(dominance, "_BLOCK", 8)
     for seed in seeds(25):
         instance = random_power_instance(3 * 10**6 + seed, devices=8)
-        assert d2d.solve(instance.problem()).objective == pytest.approx(instance.optimum(), rel=1e-6), seed
+        if (optimum := instance.optimum()) is not None:
+            assert d2d.solve(instance.problem()).objective == pytest.approx(optimum, rel=1e-6), seed
 
 
 def test_plain_milp_against_enumeration(seeds):

@@ -78,8 +78,8 @@ def _finishing_work(problem: MaxLinks, start: int) -> float:
     """What filling and verifying will cost, to be held back from the search."""
     count = len(problem.terms.links)
     senders = min(problem.network.devices, count)
-    if problem.power_control:  # The schedule may come to hold half as many links again as the start.
-        return 5e-7 * count + 8 * solving_work(min(senders, 3 * start // 2))
+    if problem.power_control:  # The schedule will grow from the start.
+        return 5e-7 * count + 8 * solving_work(min(senders, start + 150))
     if senders > 5_000:  # Cellular users can bear only so many loud senders.
         senders = min(senders, 5_000 + int((problem.cellular_share < 1e-3).all(axis=0).sum()))
     return 2e-7 * count + (4e-10 + problem.network.paths.seconds_per_gain / 10) * senders**2

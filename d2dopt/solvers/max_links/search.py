@@ -11,6 +11,7 @@ from d2dopt.solvers.max_links.decode import decode_terms
 from d2dopt.solvers.max_links.infeasibility import find_infeasibility
 from d2dopt.solvers.max_links.large import WIDE_SCHEDULE, Large
 from d2dopt.solvers.max_links.portfolio import anneal
+from d2dopt.solvers.max_links.power.accept import solving_work
 from d2dopt.solvers.options import Options
 from d2dopt.solvers.result import Proposal
 
@@ -39,6 +40,8 @@ def from_full_power(problem: MaxLinks, options: Options, effort: float = 1.0) ->
         return options
     shorter = options._replace(start=None, budget=options.budget.part(_FULL_POWER_SHARE))
     links = search(fixed, shorter, effort=effort).answer
+    if 8 * solving_work(len(links)) > 0.7 * options.budget.left > 0:  # No time to add a link by power control.
+        links = search(fixed, options._replace(start=links, budget=options.budget.part(0.9)), effort=1e6).answer
     if options.start is not None:
         own = decode_terms(problem, options.start, "start")[0]
         links = own.links if own.weight.sum() >= problem.terms_of(links).weight.sum() else links
