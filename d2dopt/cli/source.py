@@ -44,7 +44,9 @@ _SURVEY: Flags = {
     "missing_dbm": flag(float, "DBM", "the level of a pair that has no reading"),
     "reciprocal": switch("a pair without a reading takes that of the opposite direction"),
     "radio_channel": flag(_channels, "N|N,N|all", "which channels' readings to use; with several, each link takes one"),
-    "combine": flag(str, "RULE", "for repeated readings: mean (of dBm; the default), mean_mw, median, min or max"),
+    "combine": flag(
+        str, "RULE", "for repeated readings: mean (dBm; default), mean_mw, median, max or min (worst case)"
+    ),
     "survey_power_dbm": flag(float, "DBM", "what the readings were sent at; needed only to send at another power"),
     "holds": flag(str, "WHAT", "a matrix's numbers: gain (arrays), rssi_dbm (text), gain_db, loss_db or amplitude"),
     "rows": flag(str, "WHAT", "what a matrix's rows are: receivers or transmitters"),

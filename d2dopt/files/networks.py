@@ -58,9 +58,26 @@ def surveyed_network(
     unheard_gain = from_decibels(missing_dbm - np.nan_to_num(power_dbm if sent_dbm is None else sent_dbm))
     np.copyto(gain, unheard_gain, where=missing)
     arguments, devices = _arguments(stations, links, options), _by_kind(stations)[0]
-    if usable is not None:
-        arguments["signal_gain"] = (gain * usable)[np.ix_(devices, devices)]
+    signal = gain if survey.signal_share is None else gain * survey.signal_share
+    if usable is not None or signal is not gain:
+        arguments["signal_gain"] = (signal if usable is None else signal * usable)[np.ix_(devices, devices)]
+    if signal is not gain and (stations.role == Role.CELLULAR_USER).any():
+        _lower_cellular_signals(stations, *((gain.T, signal.T) if options.uplink else (gain, signal)), arguments)
     return _measured_network(stations, gain, arguments, options)
+
+
+def _lower_cellular_signals(
+    stations: Stations, gain: np.ndarray, signal: np.ndarray, arguments: dict[str, Any]
+) -> None:
+    """Put the `signal` of each user's own station in `gain`. Both are ``[user, station]``, on the uplink too."""
+    (_, base, users), power = _by_kind(stations), from_decibels(arguments["base_power_dbm"])
+    own = base[(signal[np.ix_(users, base)] * power).argmax(axis=1)]
+    gain[users, own] = signal[users, own]
+    for user in users[base[(gain[np.ix_(users, base)] * power).argmax(axis=1)] != own][:1].tolist():
+        raise ValueError(
+            f"{stations.label}: with combine='min', no base station is always the strongest for "
+            f"{stations.name(user)!r}, so it has no worst case: leave that cellular user out, or use combine='mean'"
+        )
 
 
 def _measured_network(stations: Stations, gain: np.ndarray, arguments: dict[str, Any], options: Options) -> Network:

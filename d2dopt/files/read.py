@@ -120,6 +120,7 @@ def read_site(
         network has those channels under the file's labels, and a link can use each one on which it was heard.
     combine : {"mean", "mean_mw", "median", "min", "max"}, optional
         How repeated readings of a pair become one. The default is the mean in dBm; ``"mean_mw"`` averages milliwatts.
+        ``"min"`` is the worst case: a pair's least reading is its signal, and its greatest is its interference.
     holds : {"gain", "gain_db", "loss_db", "rssi_dbm", "amplitude"}, optional
         What a matrix's numbers ``v`` are: linear power gains, gains in dB (``10 ** (v / 10)``), path losses in dB
         (``10 ** (-v / 10)``), received powers in dBm, or real or complex amplitudes (``abs(v) ** 2``). Without it,
@@ -241,7 +242,8 @@ def _from_readings(reader: Reader, table: FileTable, options: Options) -> _Read:
     surveys = read_readings(table, options.radio_channel, rule)
     if (pairs := sum(np.isfinite(one.level).sum() for one in surveys.values())) < len(table):
         heard = "pairs heard" if len(surveys) == 1 else f"pairs and channels heard, on {len(surveys)} channels"
-        reader.notes.append(f"{pairs:,} {heard}; repeated readings are combined by their {rule}")
+        how = "the worst case: least signal and most interference" if rule == "min" else f"their {rule}"
+        reader.notes.append(f"{pairs:,} {heard}; repeated readings are combined by {how}")
     network, values = _from_surveys(reader, list(surveys.values()), options)
     return network.on_channels(surveys), values
 
@@ -294,11 +296,14 @@ def _usable(survey: Survey, options: Options) -> tuple[np.ndarray, np.ndarray]:
     level, dead = survey.level, np.zeros(survey.level.shape, bool)
     np.fill_diagonal(level, 0)
     dead[survey.dead[:, 1], survey.dead[:, 0]] = True
+    share = survey.signal_share
     if options.reciprocal:
         dead |= dead.T & np.isnan(level)
+        if share is not None:
+            np.copyto(share, share.T, where=np.isnan(level))
         sent_dbm = np.zeros(len(level)) if survey.sent_dbm is None else survey.sent_dbm
         np.copyto(level, level.T * from_decibels(np.nan_to_num(sent_dbm - sent_dbm[:, None])), where=np.isnan(level))
-    return (level > 0) & ~dead, dead
+    return (level > 0) & ~dead & (True if share is None else share > 0), dead
 
 
 def _given_links(reader: Reader, stations: Stations, options: Options) -> _Linked:
@@ -333,4 +338,6 @@ def _reordered(survey: Survey, names: list[str], stations: Stations) -> Survey:
     level, sent_dbm = np.full((count, count), np.nan), np.full(count, np.nan)
     level[np.ix_(places, places)], sent_dbm[places] = survey.level, survey.sent_dbm
     is_rssi = survey.sent_dbm is not None
-    return Survey(survey.label, stations.names, level, sent_dbm if is_rssi else None, places[survey.dead])
+    if (share := None if survey.signal_share is None else np.ones(level.shape)) is not None:
+        share[np.ix_(places, places)] = survey.signal_share
+    return Survey(survey.label, stations.names, level, sent_dbm if is_rssi else None, places[survey.dead], share)

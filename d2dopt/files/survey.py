@@ -21,6 +21,7 @@ class Survey(NamedTuple):
     level: np.ndarray  # [receiver, transmitter], and NaN where nothing was heard.
     sent_dbm: np.ndarray | None  # What each device sent at, or NaN.
     dead: np.ndarray = np.empty((0, 2), int)  # The (sender, receiver) rows that were seen to deliver no packet.
+    signal_share: np.ndarray | None = None  # Of each level, as a wanted signal. By default it is all.
 
 
 def read_readings(table: FileTable, radio_channel: object, combine: str) -> dict[int | str, Survey]:
@@ -44,8 +45,11 @@ def read_readings(table: FileTable, radio_channel: object, combine: str) -> dict
         table.require("rssi", ~heard | (dbm < -1), "is not a reading in dBm, which is usually far below 0")
     level = np.full((len(labels), len(names), len(names)), np.nan)
     pairs = np.ravel_multi_index((channel, receivers, senders), level.shape)
-    distinct, combined = _combined(pairs[heard], dbm[heard], combine)
-    level.flat[distinct] = from_decibels(combined)
+    distinct, wanted, combined = _combined(pairs[heard], dbm[heard], combine)
+    level.flat[distinct], shares = from_decibels(combined), [None] * len(labels)
+    if len(varied := np.flatnonzero(wanted < combined)):
+        share = np.ones(level.shape)
+        share.flat[distinct[varied]], shares = from_decibels(wanted[varied] - combined[varied]), list(share)
     delivered = table.numbers("pdr", 0, np.inf)
     if len(dead := np.unique(pairs[delivered == 0])):
         dead = dead[~np.isin(dead, pairs[delivered > 0])]
@@ -53,7 +57,8 @@ def read_readings(table: FileTable, radio_channel: object, combine: str) -> dict
     dead_on, *ends_of_dead = np.unravel_index(dead, level.shape)
     rows = np.column_stack(ends_of_dead[::-1])
     return {
-        label: Survey(table.label, names, level[at], sent_dbm, rows[dead_on == at]) for at, label in enumerate(labels)
+        label: Survey(table.label, names, level[at], sent_dbm, rows[dead_on == at], shares[at])
+        for at, label in enumerate(labels)
     }
 
 
@@ -109,8 +114,8 @@ def _channel_key(text: str) -> str:
         return text
 
 
-def _combined(pairs: np.ndarray, dbm: np.ndarray, rule: str) -> tuple[np.ndarray, np.ndarray]:
-    """Each distinct pair, and one value for its readings. Sorting makes that independent of the order of the rows."""
+def _combined(pairs: np.ndarray, dbm: np.ndarray, rule: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each distinct pair, with its level as a signal and as interference, whatever the order of the rows."""
     order = np.lexsort((dbm, pairs))
     pairs, dbm = pairs[order], dbm[order]
     first = np.flatnonzero(np.diff(pairs, prepend=-1))
@@ -122,7 +127,8 @@ def _combined(pairs: np.ndarray, dbm: np.ndarray, rule: str) -> tuple[np.ndarray
         "min": lambda: dbm[first],
         "max": lambda: dbm[first + count - 1],
     }
-    return pairs[first], rules[rule]()
+    wanted = rules[rule]()
+    return pairs[first], wanted, rules["max"]() if rule == "min" else wanted
 
 
 def _natural(name: str) -> tuple[list[str], str]:

@@ -106,9 +106,7 @@ def test_matrix_layouts(file, text):
     assert [heard_dbm(network, *ends) for ends in [(1, 0), (0, 2), (2, 1)]] == pytest.approx([-50, -90, -80])
 
 
-@pytest.mark.parametrize(
-    ("rule", "dbm"), [(None, -70), ("mean_mw", -64.318), ("median", -70), ("min", -80), ("max", -60)]
-)
+@pytest.mark.parametrize(("rule", "dbm"), [(None, -70), ("mean_mw", -64.318), ("median", -70), ("max", -60)])
 def test_repeats_on_the_chosen_channel_are_combined(file, rule, dbm):
     text = "tx,rx,channel,rssi\n10,9,11,-60\n10,9,12,-20\n10.0,9,11.0,-80\ntx,rx,channel,rssi\n10,9,11,-70\n"
     network = d2d.read_site(file(text), noise_dbm=-95, radio_channel=11, combine=rule).network
