@@ -155,6 +155,37 @@ def limits() -> Rows:
         yield name, *(f"{seconds:.2f} ({result.objective:,.0f})" for (result,), (seconds,) in runs)
 
 
+def shadowing() -> Rows:
+    """Target: 10x CP-SAT at 200 devices. The cellular user needs 0 dB, or many shadowed cells would be infeasible."""
+    yield "Devices", "Cells", "d2dopt", "CP-SAT", "Ratio", "Proved, ours / CP-SAT"
+
+    def shadowed(devices: int, seed: int) -> Case:
+        return lambda: d2d.MaxLinks(d2d.random_cell(devices, seed, shadowing_db=8), cellular_sinr_db=0)
+
+    for devices, count in ((100, 30), (200, 12)):
+        cases = [case for k in range(count) if (case := shadowed(devices, SEED + k))().cellular_users_work.all()]
+        ours, fast, theirs, slow = side_by_side(cases, time_limit=5)
+        yield devices, len(cases), ms(fast), ms(slow), ratio(slow, fast), proved(ours, theirs)
+
+
+def cells() -> Rows:
+    """Target: 19 cells within 5% in the default limit and under 2 GB, in a time about linear in the cells."""
+    yield "Cells", "`tol`", "Links", "Bound", "Gap", "Seconds", "Peak memory so far"
+    for count, tol in ((7, 0.1), (19, 0.1), (37, 0.1), (7, 0.05), (19, None)):
+        network = d2d.random_cell(300 * count, SEED, cells=count, cellular_users=count)
+        (result,), (seconds,) = timed(d2d.solve, [partial(d2d.MaxLinks, network)], tol=tol)
+        memory = f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20:.2f} GB"
+        yield (
+            count,
+            tol or "Default",
+            each([result]),
+            each([result], "bound"),
+            mean_gap([result]),
+            f"{seconds:.1f}",
+            memory,
+        )
+
+
 def regimes() -> Rows:
     yield (
         "Regime, 3 s limit",
@@ -183,7 +214,7 @@ def regimes() -> Rows:
         yield name, ms(fast), ms(slow), proved(ours, theirs), *outcome
 
 
-TABLES = (short_runs, proof, milp, gap, limits, regimes, long_runs)
+TABLES = (short_runs, proof, milp, gap, limits, shadowing, cells, regimes, long_runs)
 
 if __name__ == "__main__":
     for devices, method in ((50, "milp"), (300, "auto"), (3000, "auto")):

@@ -37,13 +37,19 @@ def device_bound(problem: MaxLinks) -> float:
     return float(top_weight.sum()) / 2
 
 
-def regional_bound(problem: MaxLinks, pool: np.ndarray, price: np.ndarray, size: float, budget: Budget) -> float:
-    """A bound on the schedules among the candidates at `pool`, from regions of about `size` senders."""
+def regional_bound(
+    problem: MaxLinks, pool: np.ndarray, price: np.ndarray, size: float, budget: Budget, proofs: float = math.inf
+) -> float:
+    """A bound on the schedules among the candidates at `pool`, from regions of about `size` senders.
+
+    The regions' proofs share what is left of `budget`, or the work `proofs` if that is less.
+    """
     total = float(price.sum())
     for region in _regions(problem, pool, price, size, budget):
         bound = region.bound
         if region.table is not None:
             incumbent, share = Incumbent(region.table, region.table.required, tol=0.0), budget.part(region.of_the_rest)
+            share.work_left = min(share.work_left, proofs * region.of_the_whole)
             prove(incumbent, share if share.left < math.inf else Budget(work_left=1.0), seed=0, threads=1)
             bound = min(bound, incumbent.bound)
         total += bound
@@ -52,23 +58,30 @@ def regional_bound(problem: MaxLinks, pool: np.ndarray, price: np.ndarray, size:
 
 def better_prices(problem: MaxLinks, pool: np.ndarray, price: np.ndarray, budget: Budget) -> np.ndarray:
     """Prices at which the regions' own schedules use about all of each headroom, since those give the least bound."""
+    best, least = price, math.inf
     for step in range(_PRICE_STEPS):
-        used, value = np.zeros(len(price)), 0.0
+        used, estimate = np.zeros(len(price)), float(price.sum())
         for region in _regions(problem, pool, price, _PRICING_SENDERS, budget):
             if region.table is None:
-                return price
+                estimate += region.bound
+                continue
             anneal(incumbent := Incumbent(region.table, region.table.required, 0.0), 40, budget, step, threads=1)
-            used, value = used + region.cellular[:, incumbent.chosen].sum(axis=1), value + incumbent.value
-        change = np.log(used + 0.05) - math.log(1.05)
-        price = np.maximum(price, 1e-4 * value / len(price)) * np.exp(change * 4 / (3 + step))
-    return price
+            used, estimate = used + region.cellular[:, incumbent.chosen].sum(axis=1), estimate + incumbent.value
+        if budget.exhausted:
+            break
+        if estimate < least:
+            best, least = price, estimate
+        lowest = (used > 1) * 0.03 * estimate / len(price)
+        price = np.maximum(price, lowest) * np.clip(used, 0.5, 2) ** (3 / (3 + step))
+    return best
 
 
 class _Region(NamedTuple):
     bound: float  # From each sender's best link alone.
     table: Table | None = None  # Unless the budget has run out.
     cellular: np.ndarray = np.empty((0, 0))  # This region's part of its links' shares.
-    of_the_rest: float = 1.0  # Its part of the senders that are still to be bounded.
+    of_the_rest: float = 1.0  # Its part of the senders that are still to be bounded,
+    of_the_whole: float = 1.0  # and of them all.
 
 
 def _regions(problem: MaxLinks, pool: np.ndarray, price: np.ndarray, size: float, budget: Budget) -> Iterator[_Region]:
@@ -81,7 +94,7 @@ def _regions(problem: MaxLinks, pool: np.ndarray, price: np.ndarray, size: float
     links_of_sender = np.bincount(senders[gaining], minlength=len(best_of_sender))
     first_link = np.cumsum(links_of_sender) - links_of_sender
 
-    senders_left = float(np.count_nonzero(best_of_sender))
+    senders_left = all_senders = float(np.count_nonzero(best_of_sender))
     waiting = [(np.flatnonzero(best_of_sender), np.ones(int(senders_left)))] if senders_left else []
     while waiting:
         region, part = waiting.pop()
@@ -104,7 +117,7 @@ def _regions(problem: MaxLinks, pool: np.ndarray, price: np.ndarray, size: float
             budget.spend(work_per_entry(problem) * len(links) ** 2)
             table = _alone(problem, pool[links], profit[links] * parts)
             cellular = problem.cellular_share[:, senders[links]] * (least_power[links] * parts)
-            found = _Region(found.bound, table, cellular, part.sum() / senders_left)
+            found = _Region(found.bound, table, cellular, part.sum() / senders_left, part.sum() / all_senders)
         yield found
         senders_left -= part.sum()
 

@@ -16,7 +16,7 @@ WIDE_SCHEDULE = 150  # Past this many active links, working part by part beats w
 
 _SWEEPS_WITHOUT_LIMIT = 20_000
 # For each round: the senders in a region, and the work for each sender of the network.
-_ROUNDS = ((70, 4e-5), (160, 2e-4), (450, 8e-4), (900, 1e-2))
+_ROUNDS = [(40, 0.0), (70, 6e-5), (160, 2e-4), (450, 6e-4), (900, 5e-3)]
 
 
 class Large:
@@ -25,8 +25,11 @@ class Large:
     def __init__(self, attempt: Attempt, incumbent: Incumbent, complete: bool) -> None:
         self.attempt, self.incumbent, self.complete, self.problem = attempt, incumbent, complete, attempt.problem
         self._windows: Windows | None = None
-        # A shortlist is chosen for the cellular users' sake. Without any, it would only leave holes in the schedule.
-        self.only_windows = not complete and not len(self.problem.cellular_share) and has_windows(self.problem)
+        # A shortlist is chosen for the cellular users' sake. Without any, a very short one only leaves holes.
+        sparse = 5 * len(incumbent.table.weight) < min(self.problem.network.devices, len(attempt.ties))
+        self.only_windows = (
+            not complete and sparse and not len(self.problem.cellular_share) and has_windows(self.problem)
+        )
 
     @property
     def best(self) -> np.ndarray:
@@ -38,37 +41,37 @@ class Large:
         return self._rounded(min(device_bound(self.problem), self.incumbent.bound if self.complete else math.inf))
 
     def improve_and_bound(self) -> None:
-        """Rounds that each cost several times the last, so that any limit or tolerance is met by a whole one."""
+        """The regions are the largest that the budget pays for."""
         problem, incumbent, budget, options = self.problem, self.incumbent, self.attempt.budget, self.attempt.options
         incumbent.lower_bound_to(self.bound)
         price = np.zeros(len(problem.cellular_share))
         if not self.only_windows:
-            price = anneal(incumbent, 100, budget.part(0.1), options.seed, threads=1).price
+            price = anneal(incumbent, 100 if self.complete else 300, budget.part(0.15), options.seed, threads=1).price
         wide = self.only_windows or len(incumbent.chosen) > WIDE_SCHEDULE
         pool = incumbent.table.positions if self.complete else np.arange(len(problem.terms.links))
-        bounding = budget.part(0.85 if wide else 0.35)
+        # Windows soon finish such a schedule. Any other gains more from one long cooling of the whole table.
+        by_parts = wide and has_windows(problem) and (self.complete or self.only_windows or len(price) > 2)
+        bounding = budget.part((0.5 if self.only_windows else 0.85) if by_parts else 0.35)
         if len(price) and not problem.narrowed and not self._close_enough:
             price = better_prices(problem, pool, price, bounding.part(0.2))
         profitable = problem.terms.weight[pool] > (price @ problem.cellular_share)[problem.terms.links[pool, 0]]
         senders = np.count_nonzero(np.bincount(problem.terms.links[pool[profitable | problem.power_control], 0]))
-        for size, work in () if problem.narrowed else _ROUNDS:
-            self.sweep_windows(2 * wide * (size < 400), budget.part(0.15))
+        rounds = [one for one in _ROUNDS if 2 * one[1] * senders <= bounding.left] or _ROUNDS[:1]
+        # Only a loose tolerance could be met before the last round, which takes all that is left.
+        for size, work in [] if problem.narrowed else rounds[-3:] if options.tol >= 0.01 else rounds[-1:]:
+            self.sweep_windows(2 * by_parts, budget.part(0.15))
             if self._close_enough or bounding.exhausted:
                 break
-            # A round that would leave too little for the next one is the last, and takes all that is left.
-            last = work * senders * 4 > bounding.left
-            share = bounding if last else Budget(bounding.deadline, work * senders, bounding)
-            self.bound = min(self.bound, self._rounded(regional_bound(problem, pool, price, size, share)))
+            proofs = math.inf if size == rounds[-1][0] else work * senders
+            self.bound = min(self.bound, self._rounded(regional_bound(problem, pool, price, size, bounding, proofs)))
             incumbent.lower_bound_to(self.bound)
-            if last:
-                break
         endless = budget.left < math.inf
-        if not self.only_windows and not self._close_enough and len(incumbent.chosen) <= 4 * WIDE_SCHEDULE:
+        if not by_parts and not self._close_enough:
             sweeps = 1e12 if endless else _SWEEPS_WITHOUT_LIMIT
             anneal(
                 incumbent,
                 sweeps,
-                budget.part(0.6 if wide and has_windows(problem) else 1),
+                budget.part(0.8 if wide and has_windows(problem) else 1),
                 options.seed + 1,
                 options.threads,
             )
