@@ -1,8 +1,11 @@
 """The default method: annealing for the schedule, and branch and cut for the proof."""
 
 import math
+from collections.abc import Callable
+from functools import partial
 
 from d2dopt.formulations.max_links.problem import MaxLinks
+from d2dopt.formulations.max_links.spread import SpreadMaxLinks
 from d2dopt.solvers.max_links.attempt import Attempt
 from d2dopt.solvers.max_links.channels import choosing_channels
 from d2dopt.solvers.max_links.exact.tree import MAX_TREE_LINKS
@@ -10,7 +13,7 @@ from d2dopt.solvers.max_links.incumbent import Incumbent
 from d2dopt.solvers.max_links.large import WIDE_SCHEDULE, Large
 from d2dopt.solvers.max_links.portfolio import anneal, prove
 from d2dopt.solvers.max_links.search import from_full_power
-from d2dopt.solvers.options import Options
+from d2dopt.solvers.options import Budget, Options
 from d2dopt.solvers.result import Proposal
 
 _TRIAL_WORK, _NEARLY_PROVED = 0.5, 0.02
@@ -24,13 +27,21 @@ def auto(problem: MaxLinks, options: Options) -> Proposal:
     (incumbent, complete), problem, budget = attempt.first_incumbent(), attempt.problem, attempt.budget
     for_the_tree = complete and len(incumbent.table.weight) <= MAX_TREE_LINKS
     if for_the_tree and not _spreads_out(attempt, incumbent):
-        prove(incumbent, budget, options.seed, options.threads)
+        _prover(problem)(incumbent, budget, options.seed, options.threads)
     if incumbent.proved and complete:
         return Proposal(problem.terms.links[incumbent.positions], incumbent.bound)
     large = Large(attempt, incumbent, complete)
     if not budget.exhausted:
         large.improve_and_bound()
     return attempt.finish(large.best, large.bound, stopped=budget.left < math.inf)
+
+
+def _prover(problem: MaxLinks) -> Callable[[Incumbent, Budget, int, int], None]:
+    if not isinstance(problem, SpreadMaxLinks):
+        return prove
+    from d2dopt.solvers.max_links.channels.prove import prove_on_channels
+
+    return partial(prove_on_channels, problem)
 
 
 def _spreads_out(attempt: Attempt, incumbent: Incumbent) -> bool:

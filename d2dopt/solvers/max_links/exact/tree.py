@@ -21,17 +21,22 @@ _ROUNDING = 1e-9  # In units of the heaviest weight.
 
 
 class Tree:
-    """Raises `incumbent` and lowers its bound. Weights are scaled so that the heaviest is 1."""
+    """Raises `incumbent` and lowers its bound. Weights are scaled so that the heaviest is 1.
 
-    def __init__(self, incumbent: Incumbent, seed: int) -> None:
-        self.incumbent, self.seed = incumbent, seed
+    `off` marks links without which there is still an optimal schedule.
+    """
+
+    def __init__(self, incumbent: Incumbent, seed: int, off: np.ndarray | None = None) -> None:
+        self.incumbent, self.seed, self.off = incumbent, seed, off
         self.scale = incumbent.top_weight
         self.record = Record(len(incumbent.table.weight))
 
     def tighten_root(self, target: float) -> Generator[float, None, Node | None]:
         """The whole problem, less what no schedule that reaches `target` can hold, with cuts."""
         table = self.incumbent.table
-        root = yield from self._tighten(root_node(table, table.weight / self.scale), target, AT_ROOT, proves=True)
+        if (node := root_node(table, table.weight / self.scale)) and self.off is not None:
+            node = restrict(node, np.zeros(len(node.links), dtype=bool), self.off[node.links])
+        root = yield from self._tighten(node, target, AT_ROOT, proves=True)
         return None if root is None else restrict(root.node, root.on, root.off)
 
     def steps(self) -> Iterator[float]:
