@@ -164,6 +164,7 @@ _SUM_RATE = ProblemKind(
     },
     answer="allocation",
     label={"power_share": Parameter("", "each link's share of its full power, which is 0 for a link that is off")},
+    extra_label={"allocated_channel": Parameter("", "on several radio channels, that of each link that is on", int)},
     scenario="pairs",
     needs_links=True,
     by_link=True,
@@ -176,7 +177,8 @@ Each row is a wireless network with given links, and its label is each link's sh
 bit/s/Hz, where `gap` is `10 ** (snr_gap_db / 10)` and the weights are 1 unless given. More is better.
 
 A link's SINR is its signal over the sum of the noise, any cellular senders' power and the other links' power. Of links
-that share a device only one sends, and each cellular link keeps an SINR of `cellular_sinr_db`.""",
+that share a device only one sends, and each cellular link keeps an SINR of `cellular_sinr_db`. On several radio
+channels, each link takes one, and a link or a cellular user hears only the senders on its own.""",
 )
 
 PROBLEMS = {kind.name: kind for kind in (_MAX_LINKS, _SUM_RATE, _MIN_AGE, _MIN_FRAME)}

@@ -20,6 +20,7 @@ def mask_and_values(problem: Any, answer: np.ndarray) -> tuple[np.ndarray, dict[
     kind, links = kind_of(problem), links_of(problem)
     filled = {"link_channel": problem.network.spectrum, "power_share": getattr(problem, "power_control", False)}
     names = [*kind.label, *(name for name in kind.extra_label if filled.get(name, True))]
+    names = ["link_channel" if name == "allocated_channel" else name for name in names]
     columns = dict(zip(names, answer.T if answer.ndim == 2 else [answer], strict=False))
     if "link_tx" not in columns:
         if answer.dtype.kind != "f" or len(answer) != len(links):

@@ -8,16 +8,18 @@ import numpy as np
 from d2dopt import checks
 from d2dopt.formulations.max_links.big_m import MAX_MODEL_ENTRIES, Model, linear
 from d2dopt.formulations.sum_rate.problem import SumRate
+from d2dopt.radio.spread import numbered
 
 
 def minlp(problem: SumRate, strengthen: bool) -> Model:
     """`strengthen` changes nothing here. Powers are in units of the background, so no coefficient is tiny."""
     import pyomo.environ as pyo
 
+    problem = problem.spread
     checks.whole("the number of links in a MINLP", len(problem.links), at_most=math.isqrt(MAX_MODEL_ENTRIES))
     if not problem.protection.cellular_users_work.all():
         raise ValueError("the problem is infeasible before any link is chosen; solve(problem).infeasibility says why")
-    links = [(sender, receiver) for sender, receiver in problem.links.tolist()]
+    links = list(map(tuple, numbered(problem.network, problem.links).tolist()))
     model = pyo.ConcreteModel("SumRate")
     model.x = pyo.Var(links, domain=pyo.Binary, initialize=0)
     if problem.power_control:
@@ -29,7 +31,7 @@ def minlp(problem: SumRate, strengthen: bool) -> Model:
 
     touching = defaultdict(list)
     for link in links:
-        for device in link:
+        for device in link[:2]:
             touching[device].append(model.x[link])
     shared = [device for device, its in touching.items() if len(its) > 1]
     model.one_link = pyo.Constraint(shared, rule=lambda _, device: sum(touching[device]) <= 1)

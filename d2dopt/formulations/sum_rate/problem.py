@@ -1,6 +1,6 @@
 """SumRate: the senders, or their powers, that give the greatest sum of rates."""
 
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from d2dopt import checks
 from d2dopt.formulations.max_links.problem import MAX_DEVICES, MaxLinks
 from d2dopt.radio.network import Network
+from d2dopt.radio.spread import SpreadNetwork, devices_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,7 +22,8 @@ class SumRate:
         sum of weights[i] log2(1 + SINR[i] / gap),    SINR[i] = g[i, i] x[i] / (N[i] + sum of g[i, j] x[j] over j != i)
 
     ``N`` is the noise and the power of the cellular senders, which are always on. Each cellular link keeps its
-    threshold, and of links that share a device, only one sends.
+    threshold, and of links that share a device, only one sends. On a network with several radio channels, each
+    link that sends also gets a channel, and hears only the senders on it.
 
     Parameters
     ----------
@@ -62,19 +64,19 @@ class SumRate:
     links: np.ndarray = field(init=False, repr=False)
     weight: np.ndarray = field(init=False, repr=False)
     snr_gap: float = field(init=False, repr=False)
-    background_w: np.ndarray = field(init=False, repr=False)  # At each link's receiver.
     protection: MaxLinks = field(init=False, repr=False)  # The same cellular constraints.
 
     reported = ("power_dbm", "sinr_db", "rate")
 
     def __post_init__(self) -> None:
         network = checks.instance("network", self.network, Network)
-        checks.whole("the number of devices in SumRate", network.devices, at_most=MAX_DEVICES)
-        network.require_one_channel("SumRate")
+        radios, counted = (
+            network.devices * len(network.radio_channels),
+            " times radio channels" * bool(network.spectrum),
+        )
+        checks.whole(f"the number of devices{counted} in SumRate", radios, at_most=MAX_DEVICES)
         if (links := network.links) is None:
             raise ValueError("SumRate needs given links: build the network from pairs, or pass links=")
-        if not (background_w := network.background_w[links[:, 1]]).all():
-            raise ValueError("SumRate needs a finite noise_dbm: without noise, a link alone has an infinite rate")
         if not isinstance(self.power_control, (bool, np.bool_)):
             raise TypeError(f"power_control must be True or False, got {self.power_control!r}")
         weight = np.array(1.0) if self.weights is None else checks.non_negative("weights", self.weights)
@@ -82,14 +84,30 @@ class SumRate:
             links=links,
             weight=checks.one_each("weights", weight, len(links), "given link"),
             snr_gap=10 ** (checks.number("snr_gap_db", self.snr_gap_db, at_least=0, at_most=300) / 10),
-            background_w=background_w,
             protection=MaxLinks(network, cellular_sinr_db=self.cellular_sinr_db),
         )
+        if not self.spread.background_w.all():
+            raise ValueError("SumRate needs a finite noise_dbm: without noise, a link alone has an infinite rate")
 
     @property
     def spread(self) -> "SumRate":
-        """This problem itself."""
-        return self
+        """This problem on one channel that has a radio for each device on each of its channels, or itself on one."""
+        return self if self.network.spectrum is None else self._spread
+
+    @cached_property
+    def _spread(self) -> "SumRate":
+        network = SpreadNetwork.of(self.network)
+        return replace(self, network=network, weights=np.tile(self.weight, network.channels))
+
+    @cached_property
+    def background_w(self) -> np.ndarray:
+        """The noise and the cellular senders' power at each link's receiver, in watts, of shape (links,)."""
+        return self.network.background_w[self.links[:, 1]]
+
+    @property
+    def devices(self) -> np.ndarray:
+        """The two devices of each link, of shape (links, 2). These are `links`, except in a `spread` problem."""
+        return devices_of(self.network, self.links)
 
     @cached_property
     def snr(self) -> np.ndarray:

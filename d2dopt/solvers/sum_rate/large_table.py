@@ -8,6 +8,7 @@ import numpy as np
 
 from d2dopt.radio.network import Network
 from d2dopt.solvers.options import Budget
+from d2dopt.solvers.sum_rate.channel_table import ChannelTable
 from d2dopt.solvers.sum_rate.table import RateLinks, RateTable, largest_in_rows, require_noise
 
 _ENTRIES_PER_BLOCK = 500_000
@@ -85,7 +86,7 @@ class LargeTable(RateLinks):
         return _Field(near, far, receiver_group, sender_group)
 
 
-AnyTable = RateTable | LargeTable
+AnyTable = RateTable | LargeTable | ChannelTable
 
 
 def loudest(table: AnyTable, links: np.ndarray, count: int, budget: Budget) -> tuple[np.ndarray, np.ndarray] | None:

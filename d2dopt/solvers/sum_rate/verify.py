@@ -6,15 +6,19 @@ import numpy as np
 
 from d2dopt import checks
 from d2dopt.formulations.links import LinkIndex, link_order, named
-from d2dopt.formulations.schedule import Schedule
+from d2dopt.formulations.schedule import Schedule, from_radios, with_channels
 from d2dopt.formulations.sum_rate.problem import SumRate
+from d2dopt.radio.spectrum import positions
 from d2dopt.solvers.max_links import infeasibility
-from d2dopt.solvers.options import Options
+from d2dopt.solvers.options import Budget, Options
 from d2dopt.solvers.result import Infeasibility, Proposal, Verified
+from d2dopt.solvers.sum_rate.channels import assign
 from d2dopt.solvers.sum_rate.power.repair import repair
 from d2dopt.solvers.sum_rate.prune import prune
 from d2dopt.solvers.sum_rate.table import FULL
 from d2dopt.solvers.sum_rate.tables import table_of
+
+_WORK_TO_ASSIGN = 0.2
 
 
 def find_infeasibility(problem: SumRate) -> Infeasibility | None:
@@ -23,25 +27,26 @@ def find_infeasibility(problem: SumRate) -> Infeasibility | None:
 
 def verify_rates(problem: SumRate, proposal: Proposal, options: Options) -> Verified:
     shares, repairs = decode(problem, proposal.answer, "the method's answer")
-    on = shares.nonzero()[0]
-    on = on[link_order(problem.links[on])]
-    schedule = Schedule(problem, problem.links[on], shares[on])
-    return Verified(schedule, float(problem.weight[on] @ schedule.rate), proposal.bound, repairs)
+    on, spread = shares.nonzero()[0], problem.spread
+    on = on[link_order(spread.devices[on])]
+    schedule = Schedule(spread, spread.links[on], shares[on])
+    schedule = schedule if spread is problem else from_radios(problem, schedule)
+    return Verified(schedule, float(spread.weight[on] @ schedule.rate), proposal.bound, repairs)
 
 
 def decode(problem: SumRate, answer: Any, source: str) -> tuple[np.ndarray, tuple[str, ...]]:
-    """Feasible shares of full power, one per given link, and their repairs. `source` names the answer."""
+    """Feasible shares of full power for the spread problem's links, and their repairs. `source` names the answer."""
     shares, repairs = _read(problem, answer, source), []
 
     def change_to(changed: np.ndarray, what: str) -> np.ndarray:
         if (which := changed != shares).any():
-            repairs.append(f"{what}: {named(problem.network, problem.links[which])}")
+            repairs.append(f"{what}: {named(problem.spread.network, problem.spread.links[which])}")
         return changed
 
     shares = change_to(np.minimum(np.maximum(shares, 0.0), 1.0), "clipped shares to between 0 and 1")
     if not problem.power_control:
         shares = change_to(shares.round(), "rounded shares to off or on")
-    if not _feasible(problem, shares):
+    if not _feasible(problem.spread, shares):
         mend, what = (repair, "turned down") if problem.power_control else (prune, "dropped")
         shares = change_to(
             mend(table_of(problem), shares), f"{what} links that shared a device or hurt a cellular user"
@@ -50,11 +55,27 @@ def decode(problem: SumRate, answer: Any, source: str) -> tuple[np.ndarray, tupl
 
 
 def _feasible(problem: SumRate, shares: np.ndarray) -> bool:
-    links_of_device = np.bincount(problem.links[shares > 0].ravel())
+    links_of_device = np.bincount(problem.devices[shares > 0].ravel())
     return bool(links_of_device.max(initial=0) <= 1 and (problem.cellular_share @ shares <= FULL).all())
 
 
 def _read(problem: SumRate, answer: Any, source: str) -> np.ndarray:
+    """The shares as they are given, for the links of the spread problem. Links without a channel are given one."""
+    if problem.network.spectrum is None:
+        return _shares(problem, answer, source)
+    numbers, count = problem.network.channel_numbers, len(problem.links)
+    values = np.empty(0) if isinstance(answer, Schedule) else checks.as_array(answer)
+    if values.shape == (count, 2) and values.dtype.kind == "f" and not (values[:, 0] > 1).any():
+        on = positions(f"the channels of {source}", values[:, 1], numbers.tolist()) == np.arange(len(numbers))[:, None]
+        return (on * _shares(problem, values[:, 0], source)).ravel()
+    if (given := with_channels(problem, answer, source)) is not None:
+        return _shares(problem.spread, given, source)
+    shares = _shares(problem, answer, source)
+    on = assign(table_of(problem), len(numbers), shares.clip(0, 1), Budget(work_left=_WORK_TO_ASSIGN)) > 0
+    return np.where(on, np.tile(shares, len(numbers)), 0.0)
+
+
+def _shares(problem: SumRate, answer: Any, source: str) -> np.ndarray:
     count, power_share = len(problem.links), 1.0
     if isinstance(answer, Schedule):
         answer, power_share = answer.links, answer.power_share

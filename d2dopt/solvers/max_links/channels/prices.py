@@ -20,7 +20,7 @@ from d2dopt.solvers.min_frame.filling import Rebuilder, fill
 from d2dopt.solvers.min_frame.russian_doll import RussianDollSearch, sweeps
 
 _COLUMNS_PER_ROUND, _MOVES, _WORK_PER_SLICE = 10, 30, 0.002
-_FIRST_CORE, _THIN, _FOR_LOWERING, _DIRECTIONS = 0.5, 0.1, 0.3, 4
+_FIRST_CORE, _THIN, _FOR_LOWERING, _DIRECTIONS = 0.6, 0.25, 0.3, 4
 _ROUNDING = 1e-8  # In units of the heaviest weight, and over that of the search.
 
 _Column = tuple[int, np.ndarray]  # A group, and a slot as rows of its first channel.
