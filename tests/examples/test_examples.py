@@ -69,6 +69,12 @@ def power_control(table):
     assert links["controlled"].sum() > 1.1 * links["full"].sum()
 
 
+def underlay_allocation(table):
+    rates = table.pivot_table("sum_rate", ["pairs", "seed"], "allocation")
+    assert (rates["shared, with power control"] >= rates.max(axis=1) - 1e-9).all()
+    assert (rates.loc[9, "shared, with power control"] > 1.2 * rates.loc[9, "one pair a channel"]).all()
+
+
 def radio_cells(table):
     links = table.pivot_table("links", ["cells", "shadowing_db", "seed"], "scheduled")
     assert links.loc[7, "jointly"].min() > links.loc[1, "jointly"].max()
