@@ -66,6 +66,7 @@ def one_pair_a_channel(network: d2d.Network, cellular_sinr_db: float) -> float:
 
 
 def side_by_side(name: str, networks: list[d2d.Network], sinr_db: float, time_limit: float) -> tuple[str, ...]:
+    ours(networks[0], sinr_db, 1)  # Whatever these networks need is then loaded.
     both = [np.array([run(network, sinr_db, time_limit) for network in networks]).T for run in (ours, cp_sat)]
     cells = [
         f"{links.mean():.1f} links, gap {(bound / links - 1).mean():.1%}, {seconds.mean():.3g} s"
@@ -118,7 +119,6 @@ def underlay() -> Rows:
 
 if __name__ == "__main__":
     ours(d2d.random_pairs(50, 0, radio_channels=3), 10, 60)
-    ours(d2d.Network.from_device_gains(np.ones((6, 11, 11)), power_dbm=0, noise_dbm=-30), 10, 1)  # For the matching.
     ours(d2d.random_pairs(100, 0, radio_channels=2), 10, 1), cp_sat(d2d.random_pairs(9, 0, radio_channels=2), 10, 1)
     d2d.solve(d2d.SumRate(d2d.random_cell(links=30, seed=0, radio_channels=9), power_control=True), "search")
     print_chosen({"survey": survey, "proofs": proofs, "gaps": gaps, "underlay": underlay})

@@ -50,7 +50,7 @@ def matching(table: AnyTable, channels: int, power_control: bool) -> np.ndarray:
     """The best shares with at most one link on each channel, which is an assignment problem (Feng and others, 2013)."""
     from scipy.optimize import linear_sum_assignment
 
-    most = SAFE_LOAD / table.cellular.max(axis=0, initial=SAFE_LOAD) if power_control else table.contributing() * 1.0
+    most = 1 / table.cellular.max(axis=0, initial=1.0) if power_control else table.contributing() * 1.0
     rates, x = (table.weight * np.log1p(table.signal * most)).reshape(channels, -1), np.zeros(len(most))
     rows = np.ravel_multi_index(linear_sum_assignment(rates, maximize=True), rates.shape)
     x[rows] = most[rows] * (rates.flat[rows] > 0)
