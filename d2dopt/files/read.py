@@ -286,7 +286,13 @@ def _from_surveys(reader: Reader, surveys: list[Survey], options: Options) -> _R
         count = sum(len(one.dead) for one in surveys)
         reader.notes.append(f"pairs that delivered no packet, and so interfere but are not links: {count:,}")
     # A link that was heard on one channel must not be used on another, at the level that is only assumed there.
-    masks = usable | ~usable.any(axis=0) if len(surveys) > 1 else [None]
+    # Nor may an acknowledgement return at such a level. Only a listed link that was never heard keeps it.
+    assumed, one_way = np.zeros(usable.shape[1:], bool), False
+    if links is not None:
+        audible = options.noise_dbm is None or (options.missing_dbm or -np.inf) > options.noise_dbm
+        one_way = (~usable if audible else dead)[:, *links.T].any()
+        assumed[links[:, 1], links[:, 0]] = ~usable[:, links[:, 1], links[:, 0]].any(axis=0)
+    masks = usable | assumed if len(surveys) > 1 or one_way else [None]
     each = [surveyed_network(one, stations, links, options, mask) for one, mask in zip(surveys, masks, strict=True)]
     return joined(each), values
 

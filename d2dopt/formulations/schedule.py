@@ -106,6 +106,13 @@ class Schedule:
         return _decibels(self._sinr)
 
     @property
+    def ack_sinr_db(self) -> np.ndarray:
+        """The SINR in dB of each active link's acknowledgement, of shape (n,), when all return at full power."""
+        if self.problem.network.mean.paths.link_matrix is not None:
+            raise ValueError("ack_sinr_db needs the gains back to the senders: give gains between devices, not links")
+        return self._acknowledgements.sinr_db
+
+    @property
     def rate(self) -> np.ndarray:
         """Each active link's rate, ``log2(1 + SINR / gap)`` in bit/s/Hz, of shape (n,). Only `SumRate` has a gap."""
         return np.log1p(self._sinr / self.problem.snr_gap) / math.log(2)
@@ -113,13 +120,13 @@ class Schedule:
     @property
     def margin_db(self) -> np.ndarray:
         """How far each active link's SINR is over its threshold, in dB, of shape (n,)."""
-        return _decibels(self._sinr / self.problem.thresholds_of(self.links))
+        return _decibels(self._sinr / self._threshold)
 
     @cached_property
     def outage(self) -> np.ndarray:
         """Each active link's probability of missing its threshold under Rayleigh fading, of shape (n,)."""
         network, receivers = self._network, self._rows[:, 1]
-        sensitivity = self.problem.thresholds_of(self.links) / self._signal_w
+        sensitivity = self._threshold / self._signal_w
         outage = np.empty(len(self))
         for block, heard_w in self._at_full_power():
             interference_w = np.hstack([heard_w * self.power_share, network.cellular.at_devices_w[receivers[block]]])
@@ -128,16 +135,18 @@ class Schedule:
 
     @property
     def cellular_sinr_db(self) -> np.ndarray:
-        """Each cellular link's SINR in dB, of shape (cellular users,)."""
+        """Each cellular link's SINR in dB, of shape (cellular users,). With ``two_way``, in the slot's worse half."""
         cellular = self.problem.network.cellular
-        return _decibels(cellular.signal_w) - _decibels(self._at_cellular_links_w.sum(axis=1) + cellular.noise_w)
+        heard_w = np.max([half._at_cellular_links_w.sum(axis=1) for half in self.halves], axis=0)
+        return _decibels(cellular.signal_w) - _decibels(heard_w + cellular.noise_w)
 
     @property
     def cellular_outage(self) -> np.ndarray:
         """Each cellular link's outage probability under Rayleigh fading, of shape (cellular users,)."""
         cellular = self.problem.network.cellular
         sensitivity = self.problem.cellular_threshold / cellular.signal_w
-        return self._outage(sensitivity, self._at_cellular_links_w, cellular.noise_w)
+        halves = [self._outage(sensitivity, half._at_cellular_links_w, cellular.noise_w) for half in self.halves]
+        return np.asarray(np.max(halves, axis=0))
 
     def to_dict(self) -> dict[str, Any]:
         """The links, their names, the columns of `table`, and the cellular links' values, by name."""
@@ -181,6 +190,21 @@ class Schedule:
         """The links between the radios of `_network`."""
         network = self._network
         return self.links if network is self.problem.network else _spread(self.problem).on(self.links, self._channel)
+
+    @cached_property
+    def _acknowledgements(self) -> "Schedule":
+        back = Schedule(self.problem, self.links[:, ::-1], radio_channel=self.radio_channel)
+        vars(back)["_threshold"] = self._threshold
+        return back
+
+    @cached_property
+    def _threshold(self) -> np.ndarray:
+        return self.problem.thresholds_of(self.links)
+
+    @property
+    def halves(self) -> tuple["Schedule", ...]:
+        """This schedule, and with ``two_way`` that of its acknowledgements, which fill the slot's second half."""
+        return (self, self._acknowledgements) if getattr(self.problem, "two_way", False) else (self,)
 
     def _at_full_power(self) -> Iterator[tuple[slice, np.ndarray]]:
         """Some of the links at a time, and what they hear from each other active sender, in watts."""

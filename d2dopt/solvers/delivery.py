@@ -29,7 +29,10 @@ def on_air(schedule: Schedule) -> tuple[Schedule, np.ndarray]:
 
 
 def working(schedule: Schedule, max_outage: float | None) -> np.ndarray:
-    return schedule.margin_db >= -_ROUNDING if max_outage is None else schedule.outage <= max_outage + _ROUNDING
+    """Whether each link meets its threshold, in both halves of the slot if acknowledgements count."""
+    if max_outage is not None:
+        return np.asarray(np.max([half.outage for half in schedule.halves], axis=0) <= max_outage + _ROUNDING)
+    return np.asarray(np.min([half.margin_db for half in schedule.halves], axis=0) >= -_ROUNDING)
 
 
 def hurt(schedule: Schedule, max_outage: float | None = None) -> int:

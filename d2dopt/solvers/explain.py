@@ -27,6 +27,7 @@ class Cause(StrEnum):
     SHARES_DEVICE = "shares_device"
     BLOCKED = "blocked"  # Active links would drown it, or it them.
     HURTS_CELLULAR_USER = "hurts_cellular_user"
+    NO_ROUTE = "no_route"  # Only of a frame's flows.
     FITS = "fits"  # Nothing stops it: it weighs nothing, or the method missed it.
 
 
@@ -132,14 +133,15 @@ def _rows(problem: MaxLinks, links: Iterable[Sequence[Any]]) -> np.ndarray:
 class _Active:
     """A schedule's links, and the loads that they put on each other."""
 
-    def __init__(self, problem: MaxLinks, schedule: Schedule) -> None:
+    def __init__(self, problem: MaxLinks, schedule: Schedule, back: bool = False) -> None:
         self.problem = problem
-        self.terms = problem.terms_of(schedule.links)
+        self.terms = problem.terms_of(schedule.links, back)
+        self.acks = _Active(problem, schedule, back=True) if problem.two_way and not back else None
         self.devices = partial(devices_of, problem.network)
         self.user_of = {device: at for at, link in enumerate(self.devices(schedule.links).tolist()) for device in link}
         self.share = problem.shares(self.terms, self.terms)
         self.load = self.share.sum(axis=1)
-        self.cellular_share = problem.cellular_share[:, schedule.links[:, 0]]
+        self.cellular_share = problem.cellular_share[:, self.terms.links[:, 0]]
 
     def explain(self, links: np.ndarray) -> Iterator[Explanation]:
         for first in range(0, len(links), _BLOCK):
@@ -147,28 +149,44 @@ class _Active:
             taken, given = self.problem.shares(terms, self.terms), self.problem.shares(self.terms, terms).T
             for row, (sender, receiver) in enumerate(terms.links.tolist()):
                 found = self._alone(terms, row) or self._beside(sender, receiver, taken[row], given[row])
+                if self.acks and found[0].cause != Cause.ON and not self._alone(terms, row):
+                    found = self.acks._added_to(found, terms.links[[row]])
                 (cause, _, _, _), text = found[0], "; ".join(obstacle.text for obstacle in found)
                 blockers = self.terms.links[sorted(at for obstacle in found for at in obstacle.blockers)]
                 user = next((obstacle.user for obstacle in found if obstacle.user is not None), None)
                 name = self.problem.network.link_name((sender, receiver))
                 yield Explanation((sender, receiver), cause, blockers, user, f"{name} {text}")
 
-    def _alone(self, terms: Terms, row: int) -> list["_Obstacle"]:
+    def _added_to(self, found: list["_Obstacle"], link: np.ndarray) -> list["_Obstacle"]:
+        """The obstacles `found` for a link, and then those that remain for its acknowledgement."""
+        problem, gone = self.problem, [at for obstacle in found for at in obstacle.blockers]
+        ack = problem.terms_of(link, back=True)
+        taken, given = problem.shares(ack, self.terms)[0], problem.shares(self.terms, ack)[:, 0]
+        more = (alone := self._alone(ack, 0, link)) or self._beside(link[0, 1], link[0, 0], taken, given, gone)
+        more = [one._replace(text=f"has an acknowledgement that {one.text}") for one in more if one.cause != Cause.FITS]
+        return more if alone else [one for one in found if one.blockers] + more or found
+
+    def _alone(self, terms: Terms, row: int, answered: np.ndarray | None = None) -> list["_Obstacle"]:
         problem, cell = self.problem, self.problem.network.cellular
         if terms.headroom[row] <= 0:
-            return [_Obstacle(Cause.TOO_WEAK, f"is too weak alone: {_shortfall(problem, terms.links[[row]])}")]
+            return [
+                _Obstacle(Cause.TOO_WEAK, f"is too weak alone: {_shortfall(problem, terms.links[[row]], answered)}")
+            ]
         power = problem.floors(terms.take(slice(row, row + 1))) if problem.power_control else 1.0
         hurt = np.flatnonzero(problem.cellular_share[:, terms.links[row, 0]] * power > 1)[:1].tolist()
         text = "would hurt cellular user {} even alone"
         return [_Obstacle(Cause.HURTS_CELLULAR_USER, text.format(cell.user_name(user)), user=user) for user in hurt]
 
-    def _beside(self, sender: int, receiver: int, taken: np.ndarray, given: np.ndarray) -> list["_Obstacle"]:
+    def _beside(
+        self, sender: int, receiver: int, taken: np.ndarray, given: np.ndarray, gone: Sequence[int] = ()
+    ) -> list["_Obstacle"]:
         """Switch active links off, for one cause after another, until this one fits."""
         ends = self.devices(np.array([sender, receiver])).tolist()
-        sharing = sorted({self.user_of[device] for device in ends if device in self.user_of})
+        sharing = sorted({self.user_of[device] for device in ends if device in self.user_of}.difference(gone))
         if sharing and self.terms.links[sharing[0]].tolist() == [sender, receiver]:
             return [_Obstacle(Cause.ON, "is on")]
         found, on, network = [], np.ones(len(taken), bool), self.problem.network
+        on[list(gone)] = False
 
         def note(cause: Cause, text: str, blockers: list[int], user: int | None = None) -> None:
             if blockers:
@@ -228,10 +246,10 @@ def _loudest(shares: np.ndarray, room: float) -> list[int]:
     return order[np.cumsum(shares[order]) > room][::-1].tolist()
 
 
-def _shortfall(problem: MaxLinks, link: np.ndarray) -> str:
+def _shortfall(problem: MaxLinks, link: np.ndarray, answered: np.ndarray | None) -> str:
     if problem.network.signal_w(link)[0] <= 1e-100:
         return "no signal arrives"
-    threshold_db = 10 * math.log10(problem.thresholds_of(link).item())
+    threshold_db = 10 * math.log10(problem.thresholds_of(link if answered is None else answered).item())
     margin = f" plus a margin of {problem.margin_db:g} dB" if problem.margin_db else ""
     outage = f" at an outage of at most {problem.max_outage:g}" if problem.max_outage else ""
     return f"its SINR is {Schedule(problem, link).sinr_db[0]:.1f} dB and it needs {threshold_db:g} dB{margin}{outage}"

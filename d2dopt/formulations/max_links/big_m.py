@@ -47,6 +47,7 @@ def sender_key(link: tuple[int, ...]) -> Any:
 def model_entries(problem: MaxLinks, terms: Terms) -> int:
     """About how many coefficients the SINR rows of these links hold. Refuses a model that is too large."""
     entries = len(terms.links) * len(terms.links if problem.power_control else np.unique(terms.links[:, 0]))
+    entries += len(terms.links) ** 2 * problem.two_way
     if entries > MAX_MODEL_ENTRIES:
         raise ValueError(
             f"the MILP would have {entries:,} coefficients, over the limit of {MAX_MODEL_ENTRIES:,}; "
@@ -89,22 +90,28 @@ def build_model(
             problem.cellular_share[:, senders],
         )
         share[(senders == terms.links[:, :1]) | (senders == terms.links[:, 1:])] = 0.0
-    binding = np.flatnonzero(cellular.sum(axis=1) > 1).tolist()
-    model.cellular = pyo.Constraint(binding, rule=lambda _, user: linear(cellular[user], y) <= 1)
-
-    # While a link is off its own devices are not in its row, so all the rest is the most that it can hear.
+    ways = {"": (share, cellular, y)}
+    for back in problem.ways(terms)[1:]:  # These rows are over links, as `y` says who sends but not who answers.
+        ways["ack_"] = problem.shares(back, back), problem.cellular_share[:, back.links[:, 0]], x
     if strengthen:
-        share[share > 1] = 0.0
         model.cliques = pyo.ConstraintList()
         for clique in covering_cliques(conflicts(problem, terms)):
             each_row()
             model.cliques.add(linear(np.ones(len(clique)), x[clique]) <= 1)
-    big_m = share.sum(axis=1) - 1
-    model.sinr = pyo.Constraint(links)
-    for row in np.flatnonzero(big_m > 0).tolist():
-        each_row()
-        heard = np.flatnonzero(share[row])
-        model.sinr[links[row]] = linear([*share[row, heard], big_m[row]], [*y[heard], x[row]]) <= 1 + big_m[row]
+    for way, (share, cellular, on) in ways.items():
+        binding = np.flatnonzero(cellular.sum(axis=1) > 1).tolist()
+        model.add_component(f"{way}cellular", users := pyo.Constraint(binding))
+        for user in binding:
+            users[user] = linear(cellular[user], on) <= 1
+        # While a link is off its own devices are not in its row, so all the rest is the most that it can hear.
+        if strengthen:
+            share[share > 1] = 0.0
+        big_m = share.sum(axis=1) - 1
+        model.add_component(f"{way}sinr", sinr := pyo.Constraint(links))
+        for row in np.flatnonzero(big_m > 0).tolist():
+            each_row()
+            heard = np.flatnonzero(share[row])
+            sinr[links[row]] = linear([*share[row, heard], big_m[row]], [*on[heard], x[row]]) <= 1 + big_m[row]
     return model
 
 

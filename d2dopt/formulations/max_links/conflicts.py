@@ -23,7 +23,8 @@ def conflict_graph(problem: MaxLinks) -> "nx.Graph[tuple[int, ...]]":
 
     Two links conflict if they share a device, if either one alone breaks the other, or if the two together break a
     cellular link. Every schedule is an independent set of this graph. The converse fails, because interference adds up.
-    With power control, two links conflict if no powers serve them both.
+    With power control, two links conflict if no powers serve them both. With ``two_way``, they also conflict
+    if their acknowledgements do.
 
     Parameters
     ----------
@@ -66,7 +67,9 @@ def conflicts(problem: MaxLinks, terms: Terms) -> np.ndarray:
     if problem.power_control:
         return coupled(problem, terms).affectance_t() > 1
     clash = problem.shares(terms, terms) > 1
-    for share in problem.cellular_share[:, terms.links[:, 0]]:
+    for back in problem.ways(terms)[1:]:
+        clash |= problem.shares(back, back) > 1
+    for share in problem.on_users(terms):
         heavy = share > 0.5
         clash[heavy] |= share[heavy, None] + share > 1
     np.fill_diagonal(clash, False)

@@ -2,7 +2,7 @@
 
 import copy
 import math
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -79,6 +79,10 @@ class MaxLinks:
     power_control : bool, default False
         Whether each sender may use any power up to its own. The schedule then holds the powers that make the smallest
         margin, of links and cellular links, as large as it can be. It cannot be combined with `max_outage`.
+    two_way : bool, default False
+        Whether the acknowledgements must get back too. They return together in the second half of the slot, so the
+        active links, each reversed and with its own threshold, must meet all the constraints as well. It needs the
+        gains in both directions, and cannot be combined with `power_control`.
 
     Raises
     ------
@@ -107,6 +111,7 @@ class MaxLinks:
     max_outage: float | None = None
     required: ArrayLike | None = field(default=None, repr=False)
     power_control: bool = False
+    two_way: bool = False
 
     # The arguments, checked and in linear units. The thresholds are without the margin.
     threshold: np.ndarray = field(init=False, repr=False)
@@ -132,8 +137,13 @@ class MaxLinks:
                 "max_outage allows for Rayleigh fading, but this network's gains already hold fast fading: "
                 "use network.mean, or draw the shadowing alone with network.mean.faded(shadowing_db=...)"
             )
-        if not isinstance(self.power_control, (bool, np.bool_)):
-            raise TypeError(f"power_control must be True or False, got {self.power_control!r}")
+        for name in ("power_control", "two_way"):
+            if not isinstance(getattr(self, name), (bool, np.bool_)):
+                raise TypeError(f"{name} must be True or False, got {getattr(self, name)!r}")
+        if self.two_way and self.power_control:
+            raise ValueError("two_way cannot be combined with power_control")
+        if self.two_way and network.mean.paths.link_matrix is not None:
+            raise ValueError("two_way needs the gains back to the senders: give gains between devices, not links")
         if self.power_control:
             most = MAX_DEVICES_WITH_POWER_CONTROL
             checks.whole(f"the number of devices{counted} in MaxLinks with power_control", radios, at_most=most)
@@ -179,6 +189,13 @@ class MaxLinks:
 
         return SpreadMaxLinks.of(self)
 
+    def on_channel(self, channel: int | str) -> "MaxLinks":
+        """This problem on one of the network's `radio_channels` alone, with the cellular users that are on it."""
+        own, users = self.network.on_channel(channel), self.network.cellular_channel == channel
+        if own is self.network:
+            return self
+        return replace(self, network=own, cellular_sinr_db=np.broadcast_to(self.cellular_sinr_db, users.shape)[users])
+
     @cached_property
     @interrupts.guarded()
     def terms(self) -> Terms:
@@ -194,7 +211,11 @@ class MaxLinks:
     @property
     def reported(self) -> tuple[str, ...]:
         """The attributes of a schedule that its table shows."""
-        return ("power_dbm",) * bool(self.power_control) + ("sinr_db", "margin_db", "outage")
+        return (
+            ("power_dbm",) * bool(self.power_control)
+            + ("sinr_db", "margin_db", "outage")
+            + ("ack_sinr_db",) * bool(self.two_way)
+        )
 
     @property
     def out_of(self) -> str:
@@ -227,6 +248,8 @@ class MaxLinks:
         terms = self.terms_of(links)
         harmless = np.asarray((self.cellular_share <= 1).all(axis=0) & self.cellular_users_work.all())
         works = (terms.headroom > 0) & harmless[links[:, 0]]
+        if self.two_way:
+            works &= (self.terms_of(links, back=True).headroom > 0) & harmless[links[:, 1]]
         if self.power_control and self.cellular_users_work.all():
             loudest = self.cellular_share.max(axis=0, initial=0.0)[links[:, 0]]
             works = (terms.headroom > 0) & (self.floors(terms) * loudest <= 1)
@@ -249,15 +272,24 @@ class MaxLinks:
         strain = self.strain(self.network.cellular.gain * self.network.power_w * sensitivity[:, None])
         return strain / np.maximum(headroom, 1e-100)[:, None]
 
-    def terms_of(self, links: np.ndarray) -> Terms:
-        """The terms of any (sender, receiver) rows that the network `allows`."""
-        network, receivers = self.network, links[:, 1]
-        sensitivity = self._sensitivity(self.thresholds_of(links), network.signal_w(links))
+    def terms_of(self, links: np.ndarray, back: bool = False) -> Terms:
+        """The terms of (sender, receiver) rows that the network `allows`; with `back`, of their acknowledgements."""
+        network, sent = self.network, links[:, ::-1].copy() if back else links
+        sensitivity, receivers = self._sensitivity(self.thresholds_of(links), network.signal_w(sent)), sent[:, 1]
         if self.max_outage is None:  # The same as below, for less.
             headroom = 1 - sensitivity * self._background_w[receivers]
         else:
             headroom = self._headroom(sensitivity, network.noise_w[receivers], network.cellular.at_devices_w[receivers])
-        return Terms(links, self._pick(self.link_weights, links) + np.zeros(len(links)), sensitivity, headroom)
+        return Terms(sent, self._pick(self.link_weights, links) + np.zeros(len(links)), sensitivity, headroom)
+
+    def ways(self, terms: Terms) -> tuple[Terms, ...]:
+        """The sets that must each fit: these links, and with `two_way` their acknowledgements."""
+        return (terms, self.terms_of(terms.links, back=True)) if self.two_way else (terms,)
+
+    def on_users(self, terms: Terms) -> np.ndarray:
+        """Each link's `cellular_share`, as ``[user, link]``. With `two_way`, the acknowledgements' rows follow."""
+        share = self.cellular_share.take(terms.links[:, 0], axis=1)
+        return np.concatenate([share, self.cellular_share.take(terms.links[:, 1], axis=1)]) if self.two_way else share
 
     def thresholds_of(self, links: np.ndarray) -> np.ndarray:
         """The linear threshold of each row, or one for all, without the margin."""

@@ -1,9 +1,11 @@
 """Accepting links in a given order while they fit: the core of the greedy method and of every repair."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from d2dopt.compiled import kernel
-from d2dopt.formulations.max_links.problem import MaxLinks
+from d2dopt.formulations.max_links.problem import MaxLinks, Terms
 from d2dopt.radio.spread import devices_of
 from d2dopt.solvers.max_links.power.accept import accept_with_powers
 from d2dopt.solvers.options import Budget
@@ -20,37 +22,45 @@ def accept_in_order(problem: MaxLinks, order: np.ndarray, budget: Budget | None 
     """
     if problem.power_control:
         return accept_with_powers(problem, order, budget or Budget(), kept, _GRACE)
-    terms, cellular_load = problem.terms, np.zeros(len(problem.cellular_share))
+    terms, ways = problem.terms, 1 + problem.two_way
+    cellular_load = np.zeros(ways * len(problem.cellular_share))
     if len(order) <= _BLOCK:
         offered = terms.take(order)
-        on_users = problem.cellular_share.take(offered.links[:, 0], axis=1)
-        return order[_accept_block(problem.shares(offered, offered), np.zeros(len(order)), on_users, cellular_load)]
-    accepted, load, optional = order[:0], np.empty(0), len(order) - kept
+        share = each_way(problem, problem.shares, offered, offered)
+        return order[_accept_block(share, np.zeros((ways, len(order))), problem.on_users(offered), cellular_load)]
+    accepted, load, optional = order[:0], np.empty((ways, 0)), len(order) - kept
     budget = budget or Budget()
     sieve, allowed = _Sieve(problem, order), budget.at_least(_GRACE)
     work_per_entry = 1e-9 + problem.network.paths.seconds_per_gain
     while len(order):
-        if len(accepted) and len(order) <= optional and allowed.left < work_per_entry * len(accepted) ** 2:
+        if len(accepted) and len(order) <= optional and allowed.left < work_per_entry * ways * len(accepted) ** 2:
             budget.give_up()
             break
-        block, order = sieve.next_block(order, cellular_load)
+        block, order = sieve.next_block(order, cellular_load[: len(problem.cellular_share)])
         active = terms.take(accepted)
-        own_load = problem.loads(terms.take(block), active)
-        offered = terms.take(block := block[own_load <= 1])
+        own_load = each_way(problem, problem.loads, terms.take(block), active)
+        offered = terms.take(block := block[bears := (own_load <= 1).all(axis=0)])
         # Only the active links that the whole block could overload need a row in the kernel.
-        at_risk = np.flatnonzero(load + (added := problem.loads(active, offered)) > 1)
-        row_load = np.concatenate([load[at_risk], own_load[own_load <= 1]])
-        share = problem.shares(terms.take(np.concatenate([accepted[at_risk], block])), offered)
-        on_users = problem.cellular_share.take(offered.links[:, 0], axis=1)
-        taken = np.flatnonzero(_accept_block(share, row_load, on_users, cellular_load)[len(at_risk) :])
-        load += added if len(taken) == len(block) else problem.loads(active, offered.take(taken))
-        entries = sieve.switch_on(offered.links[taken]) + len(accepted) * (len(own_load) + len(block)) + share.size
-        allowed.spend(work_per_entry * entries)
-        accepted, load = (
-            np.concatenate([accepted, block[taken]]),
-            np.concatenate([load, row_load[len(at_risk) + taken]]),
+        at_risk = np.flatnonzero((load + (added := each_way(problem, problem.loads, active, offered)) > 1).any(axis=0))
+        row_load = np.ascontiguousarray(np.hstack([load[:, at_risk], own_load[:, bears]]))
+        share = each_way(problem, problem.shares, terms.take(np.concatenate([accepted[at_risk], block])), offered)
+        taken = np.flatnonzero(_accept_block(share, row_load, problem.on_users(offered), cellular_load)[len(at_risk) :])
+        load += added if len(taken) == len(block) else each_way(problem, problem.loads, active, offered.take(taken))
+        entries = (
+            sieve.switch_on(offered.links[taken]) + ways * len(accepted) * (own_load.shape[1] + len(block)) + share.size
         )
+        allowed.spend(work_per_entry * entries)
+        accepted, load = np.concatenate([accepted, block[taken]]), np.hstack([load, row_load[:, len(at_risk) + taken]])
     return accepted
+
+
+def each_way(
+    problem: MaxLinks, between: Callable[[Terms, Terms], np.ndarray], victims: Terms, culprits: Terms
+) -> np.ndarray:
+    """With a first axis for the data and, if they count, the acknowledgements."""
+    if not problem.two_way:
+        return between(victims, culprits)[None]
+    return np.stack(list(map(between, problem.ways(victims), problem.ways(culprits))))
 
 
 def accept_after_required(problem: MaxLinks, order: np.ndarray, budget: Budget | None = None) -> np.ndarray:
@@ -103,23 +113,26 @@ def _accept_block(
     share: np.ndarray, load: np.ndarray, cellular_share: np.ndarray, cellular_load: np.ndarray
 ) -> np.ndarray:
     """Which rows end up active. The columns are the last rows, on offer; earlier rows are active already."""
-    rows, offered = share.shape
+    ways, rows, offered = share.shape
     active = np.empty(rows, np.bool_)
     for row in range(rows):
         active[row] = row < rows - offered
     for link in range(offered):
         own_row = rows - offered + link
-        fits = load[own_row] <= 1
+        fits = True
         for user in range(len(cellular_load)):
             fits &= cellular_load[user] + cellular_share[user, link] <= 1
-        for row in range(own_row):
-            if not fits:
-                break
-            fits = not active[row] or load[row] + share[row, link] <= 1
+        for way in range(ways):
+            fits &= load[way, own_row] <= 1
+            for row in range(own_row):
+                if not fits:
+                    break
+                fits = not active[row] or load[way, row] + share[way, row, link] <= 1
         if fits:
             active[own_row] = True
-            for row in range(rows):
-                load[row] += share[row, link]
+            for way in range(ways):
+                for row in range(rows):
+                    load[way, row] += share[way, row, link]
             for user in range(len(cellular_load)):
                 cellular_load[user] += cellular_share[user, link]
     return active

@@ -40,6 +40,8 @@ class Annealer:
     """Anneals in slices, so that the caller keeps control of time and of Ctrl-C."""
 
     def __init__(self, table: Table, seed: int, start: np.ndarray) -> None:
+        if table.reverse_t is not None:  # The acknowledgements are further victims, in columns of their own.
+            table = table._replace(affectance_t=np.hstack([table.affectance_t, table.reverse_t]), reverse_t=None)
         self.table, self._random, fixed = table, np.array([seed], np.uint64), table.coupled is None
         self._state: Any = (_first_state if fixed else with_powers.first_state)(table, start)
         self._moves: Any = _anneal if fixed else with_powers.anneal
@@ -79,10 +81,10 @@ class Annealer:
 
 @kernel
 def _first_state(table: Table, start: np.ndarray) -> _State:
-    size, users = len(table.weight), len(table.cellular)
+    size, victims, users = len(table.weight), table.affectance_t.shape[1], len(table.cellular)
     state = _State(
         np.zeros(size, np.int64), np.zeros(size, np.int64), np.zeros(size, np.int64), np.zeros(2, np.int64),
-        np.zeros(2), np.zeros(size), np.zeros(size), np.zeros(size), np.zeros(users), np.zeros(users),
+        np.zeros(2), np.zeros(size), np.zeros(victims), np.zeros(victims), np.zeros(users), np.zeros(users),
         np.zeros(_MOST_EJECTED, np.int64),
     )  # fmt: skip
     for link in range(size):
@@ -151,7 +153,7 @@ def _anneal(table: Table, state: _State, moves: int, hot: float, cold: float, pa
             _switch(table, state, link, 1.0)
         for k in range(gone):
             _switch(table, state, state.ejected[k], -1.0)
-        work += (gone + 1) * (20 + 0.2 * size)
+        work += (gone + 1) * (20 + 0.2 * len(state.load))
         better = values[0] > values[1] + 1e-9 * mean_weight
         for user in range(users):
             better &= spent[user] <= _FULL
@@ -184,22 +186,24 @@ def _make_room(table: Table, state: _State, link: int, credit: float, coins: int
                 return -1, scans
             ejected[gone] = members[place]
             gone += 1
-    for place in range(-1, active):
-        victim = link if place < 0 else members[place]
-        load = state.load[victim] + affectance_t[link, victim]
-        for k in range(gone if load > _FULL else 0):
-            load -= np.inf if ejected[k] == victim else affectance_t[ejected[k], victim]
-        while load > _FULL:
-            other = victim
-            if victim == link or (coins >> gone) & 1:
-                if credit < _worth(table, state, link) / 2:  # Seldom enough to pay for the scan.
+    for first in range(0, len(state.load), len(members)):
+        for place in range(-1, active):
+            victim = link if place < 0 else members[place]
+            column = first + victim
+            load = state.load[column] + affectance_t[link, column]
+            for k in range(gone if load > _FULL else 0):
+                load -= np.inf if ejected[k] == victim else affectance_t[ejected[k], column]
+            while load > _FULL:
+                other = victim
+                if victim == link or (coins >> gone) & 1:
+                    if credit < _worth(table, state, link) / 2:  # Seldom enough to pay for the scan.
+                        return -1, scans
+                    other, scans = _loudest_at(table, state, column, gone), scans + 2
+                if other < 0 or gone == _MOST_EJECTED or (credit := credit - _worth(table, state, other)) < 0:
                     return -1, scans
-                other, scans = _loudest_at(table, state, victim, gone), scans + 2
-            if other < 0 or gone == _MOST_EJECTED or (credit := credit - _worth(table, state, other)) < 0:
-                return -1, scans
-            load -= np.inf if other == victim else affectance_t[other, victim]
-            ejected[gone] = other
-            gone += 1
+                load -= np.inf if other == victim else affectance_t[other, column]
+                ejected[gone] = other
+                gone += 1
     return gone, scans + 1
 
 

@@ -20,7 +20,8 @@ def undominated(problem: MaxLinks, positions: np.ndarray, weight: np.ndarray) ->
     terms = problem.terms.take(positions)
     senders = np.bincount(terms.links[:, 0]).nonzero()[0]
     # On several channels, a link that is not heard here may hold the stand-in's receiver.
-    if len(senders) == len(positions) or isinstance(problem.network, SpreadNetwork):
+    # With `two_way`, that receiver sends too, and others hear it differently.
+    if len(senders) == len(positions) or problem.two_way or isinstance(problem.network, SpreadNetwork):
         return np.ones(len(positions), dtype=bool)
     share = problem.sender_shares(terms, senders)
     sturdiest_first = np.lexsort((-terms.bearable_w, terms.links[:, 0]))

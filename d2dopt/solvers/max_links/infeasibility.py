@@ -23,7 +23,7 @@ def find_infeasibility(problem: MaxLinks) -> Infeasibility | None:
     problem = problem.covering(required)
     positions = problem.locate(required)
     if (failing := required[positions < 0]).size:
-        weak = failing[problem.terms_of(failing).headroom <= 0]
+        weak = failing[np.any([way.headroom <= 0 for way in problem.ways(problem.terms_of(failing))], axis=0)]
         cause, links = ("too weak alone", weak) if len(weak) else ("too loud for a cellular user", failing)
         return Infeasibility(f"required links are {cause}: {named(problem.network, links)}", links)
     if all_fit(problem, positions):

@@ -46,7 +46,8 @@ class Large:
         incumbent.lower_bound_to(self.bound)
         price = np.zeros(len(problem.cellular_share))
         if not self.only_windows:
-            price = anneal(incumbent, 100 if self.complete else 300, budget.part(0.15), options.seed, threads=1).price
+            first = anneal(incumbent, 100 if self.complete else 300, budget.part(0.15), options.seed, threads=1)
+            price = first.price[: len(price)]  # Any prices give a bound, so acknowledgements need none.
         wide = self.only_windows or len(incumbent.chosen) > WIDE_SCHEDULE
         pool = incumbent.table.positions if self.complete else np.arange(len(problem.terms.links))
         # Windows soon finish such a schedule. Any other gains more from one long cooling of the whole table.

@@ -29,11 +29,13 @@ class Table(NamedTuple):
     cellular: np.ndarray  # [user, link] shares.
     required: np.ndarray  # The links that must be on, by number.
     coupled: Coupled | None = None
+    reverse_t: np.ndarray | None = None  # With `two_way`: the acknowledgements' shares, with the same conflicts.
 
     def fits(self, chosen: np.ndarray) -> bool:
         if self.coupled is not None:
             return self.coupled.take(chosen).fits()
-        return _fits(self.affectance_t, self.cellular, chosen)
+        back = self.reverse_t is None or _fits(self.reverse_t, self.cellular, chosen)
+        return back and _fits(self.affectance_t, self.cellular, chosen)
 
     def value(self, chosen: np.ndarray) -> float:
         return math.fsum(self.weight[chosen].tolist())
@@ -55,9 +57,11 @@ def make_table(problem: MaxLinks, positions: np.ndarray) -> Table:
         return Table(positions, terms.weight, links.affectance_t(), links.cellular * links.floor, required, links)
     affectance_t = problem.shares(terms, terms)
     _transpose_with_mutual_conflicts(affectance_t)
-    return Table(
-        positions, terms.weight, affectance_t, problem.cellular_share.take(terms.links[:, 0], axis=1), required
-    )
+    reverse_t = None
+    for back in problem.ways(terms)[1:]:
+        _transpose_with_mutual_conflicts(reverse_t := problem.shares(back, back))
+        reverse_t[affectance_t > 1] = affectance_t[reverse_t > 1] = CONFLICT
+    return Table(positions, terms.weight, affectance_t, problem.on_users(terms), required, reverse_t=reverse_t)
 
 
 def affordable_table(problem: MaxLinks, budget: Budget, start: np.ndarray, ties: np.ndarray) -> tuple[Table, bool]:
@@ -66,7 +70,7 @@ def affordable_table(problem: MaxLinks, budget: Budget, start: np.ndarray, ties:
     It holds the candidates at `start`, which must include the required links, or is empty if those alone are too many.
     """
     terms = problem.terms
-    each, cost = work_per_entry(problem), _POWER_CONTROL_COST if problem.power_control else 1
+    each, cost = work_per_entry(problem), _POWER_CONTROL_COST if problem.power_control else 3 if problem.two_way else 1
     entries = max(250_000, min(MAX_TABLE_ENTRIES, _SHARE_OF_BUDGET * budget.left / each) / cost)
     worthwhile = terms.weight > 0
     worthwhile[start] = True  # Dominance must see a required link, even one that weighs nothing.

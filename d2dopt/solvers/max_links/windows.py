@@ -4,9 +4,12 @@ A window frees the senders nearest to one place, and anneals their links beside 
 the network then costs time in proportion to its size, and holds no table of the whole.
 """
 
+from functools import partial
+
 import numpy as np
 
 from d2dopt.formulations.max_links.problem import CONFLICT, MaxLinks, Terms
+from d2dopt.solvers.max_links.accept import each_way
 from d2dopt.solvers.max_links.incumbent import Incumbent
 from d2dopt.solvers.max_links.portfolio import anneal
 from d2dopt.solvers.max_links.table import Table, best_by_sender, make_table, promise, work_per_entry
@@ -40,7 +43,8 @@ class Windows:
         self.problem, self.on, self._rng = problem, on, np.random.default_rng(seed)
         self._pool = np.setdiff1d(np.union1d(pool, on), problem.locate(problem.required_links))
         self._x, self._y = np.asarray(problem.network.xy)[problem.terms.links[self._pool, 0]].T.copy()
-        self._load = problem.loads(*[problem.terms.take(on)] * 2)
+        self._loads = partial(each_way, problem, problem.loads)
+        self._load = self._loads(*[problem.terms.take(on)] * 2)
 
     @property
     def value(self) -> float:
@@ -62,35 +66,36 @@ class Windows:
     def _reschedule(self, window: np.ndarray, budget: Budget) -> None:
         problem, terms, stays = self.problem, self.problem.terms, ~np.isin(self.on, window)
         fixed, before = terms.take(self.on[stays]), terms.take(self.on[~stays])
-        load = self._load[stays] - problem.loads(fixed, before)
-        heard = problem.loads(terms.take(window), fixed)
-        window, heard = window[heard <= _FULL], heard[heard <= _FULL]
-        caused = problem.shares(fixed, terms.take(window))
-        budget.spend(work_per_entry(problem) * len(load) * (_WINDOW_LINKS + len(window)) / 2)
-        bearable = (caused <= (_FULL - load)[:, None]).all(axis=0)
-        window, heard, caused = window[bearable], heard[bearable], caused[:, bearable]
+        load = self._load[:, stays] - self._loads(fixed, before)
+        heard = self._loads(terms.take(window), fixed)
+        window, heard = window[bears := (heard <= _FULL).all(axis=0)], heard[:, bears]
+        caused = each_way(problem, problem.shares, fixed, terms.take(window))
+        budget.spend(work_per_entry(problem) * load.size * (_WINDOW_LINKS + len(window)) / 2)
+        bearable = (caused <= (_FULL - load)[..., None]).all(axis=(0, 1))
+        window, heard, caused = window[bearable], heard[:, bearable], caused[..., bearable]
 
-        watched = np.argsort(caused.sum(axis=1) / np.maximum(1 - load, 1e-12))[-_WATCHED_LINKS:]
-        table = self._table(window, heard, self.on[stays][watched], load[watched], fixed)
+        watched = np.argsort((caused.sum(axis=2) / np.maximum(1 - load, 1e-12)).max(axis=0))[-_WATCHED_LINKS:]
+        table = self._table(window, heard, self.on[stays][watched], load[:, watched], fixed)
         incumbent = Incumbent(table, table.required, tol=0.0)
         anneal(incumbent, _SWEEPS, Budget(whole=budget), int(self._rng.integers(2**31)), threads=1)
         chosen = incumbent.chosen[incumbent.chosen < len(window)]
-        load += caused[:, chosen].sum(axis=1)
+        load += caused[..., chosen].sum(axis=2)
         # An equally good answer is taken too, which lets the next window try something new.
         if (after := terms.take(window[chosen])).weight.sum() >= before.weight.sum() and (load <= _FULL).all():
             self.on = np.concatenate([self.on[stays], window[chosen]])
-            self._load = np.concatenate([load, heard[chosen] + problem.loads(after, after)])
+            self._load = np.hstack([load, heard[:, chosen] + self._loads(after, after)])
 
     def _table(
         self, window: np.ndarray, heard: np.ndarray, watched: np.ndarray, load: np.ndarray, fixed: Terms
     ) -> Table:
         """The window's links and then the watched ones, which must stay on, in the headroom that `fixed` leaves."""
         table, size = make_table(self.problem, np.concatenate([window, watched])), len(window)
-        affectance_t = table.affectance_t
-        affectance_t[size:] = 0.0  # What the watched links cause is part of `heard` and `load`.
-        affectance_t /= np.maximum(_FULL - np.concatenate([heard, load]), 1e-12)
-        affectance_t[(affectance_t > 1) | (affectance_t.T > 1)] = CONFLICT
-        spent = self.problem.cellular_share[:, fixed.links[:, 0]].sum(axis=1, keepdims=True)
+        for layer, used in zip((table.affectance_t, table.reverse_t), np.hstack([heard, load]), strict=False):
+            assert layer is not None
+            layer[size:] = 0.0  # What the watched links cause is part of `heard` and `load`.
+            layer /= np.maximum(_FULL - used, 1e-12)
+            table.affectance_t[(layer > 1) | (layer.T > 1)] = CONFLICT
+        spent = self.problem.on_users(fixed).sum(axis=1, keepdims=True)
         cellular = table.cellular * (np.arange(len(table.weight)) < size) / np.maximum(_FULL - spent, 1e-12)
         binding = np.minimum(cellular[cellular.sum(axis=1) > 1], CONFLICT)
         return table._replace(cellular=binding, required=np.arange(size, len(table.weight)))

@@ -25,6 +25,7 @@ class Node(NamedTuple):
     chosen: np.ndarray  # The links that are on, by their number in the table.
     gained: float  # Their weight.
     coupled: Coupled | None = None  # With power control: the exact constraints, which the others relax.
+    reverse_t: np.ndarray | None = None  # With `two_way`: the same for the acknowledgements.
 
 
 def root_node(table: Table, weight: np.ndarray) -> Node | None:
@@ -38,6 +39,7 @@ def root_node(table: Table, weight: np.ndarray) -> Node | None:
         table.required[:0],
         0.0,
         table.coupled,
+        table.reverse_t,
     )
     if not len(table.required):
         return node
@@ -48,6 +50,8 @@ def root_node(table: Table, weight: np.ndarray) -> Node | None:
 
 def restrict(node: Node, on: np.ndarray, off: np.ndarray) -> Node | None:
     """A copy with the masked links fixed, less the links that then no longer fit; ``None`` if `on` does not fit."""
+    if node.reverse_t is not None:
+        return _restrict_both_ways(node, node.reverse_t, on, off)
     if node.coupled is None:
         return _restrict_shares(node, on, off)
     if not on.any():
@@ -68,6 +72,18 @@ def restrict(node: Node, on: np.ndarray, off: np.ndarray) -> Node | None:
     rows.idle[:] = 1  # They count as cuts, as the next link switched on brings better ones.
     affectance_t = np.where(child.affectance_t > 1, CONFLICT, links.affectance_t())
     return child._replace(affectance_t=affectance_t, rows=stack(child.rows, rows), coupled=links)
+
+
+def _restrict_both_ways(node: Node, reverse_t: np.ndarray, on: np.ndarray, off: np.ndarray) -> Node | None:
+    """The acknowledgements rule out more links and pairs, and each one that is switched on adds a row."""
+    fits, _, new_link, room, _ = _propagate(reverse_t, node.rows, on, off)
+    if not fits or (child := _restrict_shares(node, on, (new_link < 0) & ~on)) is None:
+        return None
+    keep = node.links.searchsorted(child.links)
+    narrowed = _narrow_affectance(reverse_t, keep, room)
+    child.affectance_t[narrowed > 1] = CONFLICT
+    rows = headroom_rows((reverse_t[:, on][keep] / room[on]).T.copy())
+    return child._replace(rows=stack(child.rows, rows), reverse_t=narrowed)
 
 
 def _restrict_shares(node: Node, on: np.ndarray, off: np.ndarray) -> Node | None:

@@ -81,19 +81,21 @@ def tighten(node: Node | None, target: float, effort: Effort, seed: int) -> Step
         )
         if not stalled:
             seed = (seed * 48271 + 1) % 2**31
-            ranked, work = find_rank_cuts(
-                node.affectance_t, tight, lp.x, effort.most_rank, seed, _LONGEST_CALL, node.coupled
-            )
-            cuts.append(ranked)
-            overloads, more_work = find_overload_cuts(node.affectance_t, tight, lp.x, cliques, clique_of)
-            cuts.append(broken_rows(overloads, lp.x, _LEAST_VIOLATION))
+            work = 0.0
+            for share in (tight,) if node.reverse_t is None else (tight, node.reverse_t):
+                ranked, rank_work = find_rank_cuts(
+                    node.affectance_t, share, lp.x, effort.most_rank, seed, _LONGEST_CALL, node.coupled
+                )
+                overloads, more_work = find_overload_cuts(node.affectance_t, share, lp.x, cliques, clique_of)
+                cuts += [ranked, broken_rows(overloads, lp.x, _LEAST_VIOLATION)]
+                work += rank_work + more_work
             if node.coupled is not None:
                 loads, loads_work = find_listener_cuts(node.coupled, node.affectance_t, lp.x, cliques)
                 cuts.append(broken_rows(loads, lp.x, _LEAST_OVERLOAD))
                 work += loads_work
             stalled = not any(len(rows.limit) for rows in cuts)
             node = node._replace(rows=stack(node.rows, *cuts))
-            yield work + more_work + _WORK_PER_ROUND, bound
+            yield work + _WORK_PER_ROUND, bound
         if stalled and lp.x @ off <= IN_USE:
             return Tightened(node, bound, lp.x, on, off)
         if on.any() or off.any() or len(bounds) % 8 == 0:  # Restricting also clears idle rows away.
