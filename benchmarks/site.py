@@ -71,11 +71,37 @@ def frames(links: int, seeds: Iterable[int], target: str) -> Rows:
         yield links, seed, frame.first_fit, len(frame), frame.bound, f"{frame.gap:.1%}", f"{frame.runtime:.2f}", target
 
 
+def random_mesh(devices: int, channels: int, seed: int, neighbours: float = 15) -> d2d.MaxLinks:
+    """Devices in a square, with so many in range at 6 dB before each channel's own shadowing of 4 dB."""
+    side_m = 10 ** ((95 - 40 - 6) / 30) * np.sqrt(np.pi * devices / neighbours)
+    xy, channel = np.random.default_rng(seed).random((devices, 2)) * side_m, d2d.PowerLaw(3, loss_at_1m_db=40)
+    network = d2d.Network.from_devices(xy, channel=channel, power_dbm=0, noise_dbm=-95).on_channels(channels)
+    return d2d.MaxLinks(network.faded(shadowing_db=4, seed=seed), sinr_db=6, two_way=True)
+
+
+def meshes() -> Rows:
+    yield "Devices", "Channels", "Traffic", "Unserved", "First fit", "Slots", "Bound", "Gap", "Time (s)", "Target"
+    rng = np.random.default_rng(0)
+    scattered = [(*rng.choice(1_000, 2, replace=False), 1) for _ in range(1_000)]
+    d2d.solve_frame(random_mesh(60, 1, 0), gateway=0, work_limit=0.5)  # Loads the kernels.
+    for devices, channels, neighbours, traffic, options, target in [
+        (1_000, 16, 15, "A gateway", {"gateway": 0}, "5%"),
+        (1_000, 16, 5, "A gateway, sparse", {"gateway": 0}, "5%"),
+        (1_000, 16, 25, "A gateway, hopping", {"gateway": 0, "hopping": True}, "5%"),
+        (1_000, 16, 15, "1,000 random flows", {"flows": scattered}, ""),
+        (100, 1, 15, "A gateway", {"gateway": 0}, ""),
+    ]:
+        frame = d2d.solve_frame(random_mesh(devices, channels, 0, neighbours), time_limit=10, **options)
+        found = len(frame.unserved), frame.first_fit or "", len(frame), frame.bound, f"{frame.gap:.1%}"
+        yield f"{devices:,}", channels, traffic, *found, f"{frame.runtime:.1f}", target
+
+
 TABLES = {
     "loading": loading,
     "fading": fading,
     "frames-100": lambda: frames(100, range(10), "1 slot"),
     "frames-300": lambda: frames(300, [*range(6), *range(100, 106)], "10%"),
+    "meshes": meshes,
 }
 
 if __name__ == "__main__":

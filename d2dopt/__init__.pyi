@@ -5,6 +5,8 @@ from .catalogue.entries import ProblemKind as ProblemKind
 from .catalogue.problems import kind_of as kind_of
 from .comparison.compare import compare as compare
 from .comparison.summary import summarise as summarise
+from .files.check import Audit as Audit
+from .files.check import check as check
 from .files.read import read_site as read_site
 from .files.save import save as save
 from .files.site import Site as Site

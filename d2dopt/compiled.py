@@ -49,6 +49,12 @@ def inner_kernel(function: Function) -> Function:
     return cast(Function, numba.njit(**_SETTINGS, **lean)(function))
 
 
+def inlined_kernel(function: Function) -> Function:
+    """An inner kernel that is copied into its callers. A real call would copy each array of its named tuples."""
+    lean: dict[str, Any] = {"no_cpython_wrapper": True, "_nrt": False, "forceinline": True}
+    return cast(Function, numba.njit(**_SETTINGS, **lean)(function))
+
+
 @inner_kernel
 def next_random(state: np.uint64) -> np.uint64:
     """Knuth's linear congruential generator, for kernels. Its high bits are the good ones."""

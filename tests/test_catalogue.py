@@ -158,7 +158,8 @@ def assert_describes(parameters, function):
 @pytest.mark.parametrize("kind", PROBLEMS.values(), ids=PROBLEMS)
 def test_an_entry_matches_its_code(kind):
     assert all(callable(loaded(one)) for one in [*vars(kind).values(), *kind.methods.values()] if isinstance(one, Lazy))
-    assert kind.parameters.keys() == {field.name for field in fields(loaded(kind.problem))[1:] if field.init}
+    arguments = {field.name for field in fields(loaded(kind.problem))[1:] if field.init}
+    assert kind.parameters.keys() == arguments - {"flows", "routes"}  # Datasets refuse those two by name.
     assert_describes(kind.parameters, kind.problem)
     assert {"auto", *kind.baselines} <= kind.methods.keys()
 

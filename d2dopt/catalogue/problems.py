@@ -32,6 +32,7 @@ _MAX_LINKS = ProblemKind(
         "cellular_sinr_db": _CELLULAR_SINR,
         "margin_db": Parameter("dB", "added to every threshold", default=0),
         "max_outage": Parameter("", "the highest chance of missing a threshold under Rayleigh fading"),
+        "two_way": Parameter("", "the acknowledgements must get back too", bool),
         "weights": _WEIGHTS,
         "required": Parameter("", "a link that must be on", tuple),
         "power_control": _POWER_CONTROL,
@@ -56,7 +57,8 @@ A device is in at most one link. At each active receiver the signal, over the su
 and the power of the other active senders, reaches `sinr_db + margin_db`. At each cellular user the base station's
 signal, over the sum of the noise and the power of all active senders, reaches `cellular_sinr_db + margin_db`.
 Senders use their full power, or with `power_control` the shares of it that the label holds. On several radio channels,
-each link takes one, and a link or a cellular user hears only the senders on its own.
+each link takes one, and a link or a cellular user hears only the senders on its own. With `two_way`, the same holds
+again with every active link reversed, so that the acknowledgements get back.
 
 Most instances have several best sets and the label is one of them, so score a model by the value of its own feasible
 answer, not by how it matches the label. An `infeasible` instance has no valid set, not even the empty one.""",
@@ -108,7 +110,7 @@ link `j`'s sender is link `i`'s receiver.""",
 
 _MIN_FRAME = ProblemKind(
     name="min-frame",
-    summary="the shortest sequence of slots that serves every link",
+    summary="the shortest sequence of slots that serves every link or packet",
     problem=Lazy("d2dopt:MinFrame"),
     wraps=_MAX_LINKS,
     switch="frame",
@@ -123,13 +125,26 @@ _MIN_FRAME = ProblemKind(
     verify=Lazy("d2dopt.solvers.min_frame.verify:verify_frame"),
     deliver=Lazy("d2dopt.solvers.min_frame.deliver:deliver_frame"),
     find_infeasibility=Lazy("d2dopt.solvers.min_frame.verify:find_infeasibility"),
-    parameters={"demand": Parameter("slots", "the slots that each link needs", int, each="given link", default=1)},
+    parameters={
+        "demand": Parameter("slots", "the slots that each link needs", int, each="given link", default=1),
+        "gateway": Parameter("", "in place of demands, route one packet from every other device to this one", str),
+        "hopping": Parameter(
+            "", "give each transmission a channel offset, so that it must work on every channel", bool
+        ),
+    },
     answer="assignments",
     label={"link_slot": Parameter("", "the slot of each active link", int), **_ACTIVE_LINKS},
+    extra_label={
+        "link_channel": Parameter("", "on several radio channels, that of each active link, or its offset", int),
+        "link_flow": Parameter(
+            "", "with a `gateway`, the packet that each active link carries, by its source's rank", int
+        ),
+        "power_share": Parameter("", "with `power_control`, each active sender's share of its full power"),
+    },
     scenario="pairs",
     needs_links=True,
     baselines=("auto", "search", "greedy"),
-    plot=Lazy("d2dopt.plot:frame"),
+    plot=Lazy("d2dopt.plot.frames:frame_and_routes"),
     definition="""\
 Each row is a wireless network with given links, and its label is a frame: a sequence of slots in which each link is
 active `demand` times. A link that cannot work even alone is left out. The `objective` is the number of slots, and less
@@ -139,8 +154,13 @@ In each slot a device is in at most one link. At each active receiver the signal
 station's power and the power of the slot's other senders, reaches `sinr_db + margin_db`. At each cellular user the base
 station's signal, over the sum of the noise and the power of the slot's senders, reaches `cellular_sinr_db + margin_db`.
 
-The order of the slots is free, and most instances have many shortest frames. So score a model by the length of its own
-feasible frame, not by how it matches the label.""",
+On several radio channels a transmission is heard only on its own. With `hopping` it has an offset for a channel,
+and those that share a slot and an offset must work together on every channel. With `two_way` the same must hold with
+every link reversed, and with `power_control` senders use the shares of their power that the label holds.
+
+With a `gateway`, the frame instead carries one packet from every other device that has a route to it, each hop in a
+later slot than the one before. Otherwise the order of the slots is free. Most instances have many shortest frames, so
+score a model by the length of its own feasible frame, not by how it matches the label.""",
 )
 
 _SUM_RATE = ProblemKind(

@@ -27,7 +27,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     args = _parser().parse_args(_joined(sys.argv[1:] if argv is None else argv))
     try:
         with _whole_process() if argv is None else nullcontext(), _compile_notice(), interrupts.guarded():
-            args.run(args)
+            status = args.run(args)
         sys.stdout.flush()
     except KeyboardInterrupt as stop:
         print("d2dopt: interrupted", file=sys.stderr, flush=True)
@@ -41,7 +41,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (ValueError, TypeError, OSError, ImportError, MemoryError, d2d.SolverError) as error:
         print(f"d2dopt: error: {_describe(error, args)}", file=sys.stderr)
         return BAD_INPUT if isinstance(error, (ValueError, TypeError, OSError)) else FAILED
-    return 0
+    return status or 0
 
 
 class _Parser(argparse.ArgumentParser):

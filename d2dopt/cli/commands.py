@@ -1,11 +1,13 @@
 """The table of commands.
 
 Each names a module of this package that has ``add_arguments(parser)`` and ``run(args)``. A module reaches the library
-as ``d2d.name`` or imports it inside `run`, so that ``--help`` loads nothing heavy. It reports bad input by raising.
+as ``d2d.name`` or imports it inside `run`, so that ``--help`` loads nothing heavy. It reports bad input by raising,
+and may return an exit status.
 """
 
 COMMANDS = {
     "solve": "schedule a random network, or your own from a file",
+    "check": "test a saved schedule or frame against a new survey",
     "generate": "generate a labelled dataset",
     "compare": "run several methods on the same problems",
     "train": "train a learned scheduler",

@@ -15,6 +15,7 @@ from d2dopt.cli.flags import Flags, flag, switch
 _OUTPUT: Flags = {
     "json": switch("print the result's fields as JSON"),
     "out": flag(Path, "FILE", "save the result as .json or .csv; may be repeated", action="append"),
+    "by_device": flag(Path, "FILE", "save what each device does, and in which slot and channel, as .csv"),
 }
 _PLOT: Flags = {"plot": flag(Path, "FILE", "draw the result as .png, .svg or .pdf")}
 _EXPLAIN: Flags = {"explain": switch("say why each link is off"), "why_off": flags.link("say why this link is off")}
@@ -51,6 +52,8 @@ def run(args: argparse.Namespace) -> None:
 
     for path in args.out or ():
         d2d.save(reported, path)
+    if args.by_device:
+        d2d.save(reported, args.by_device, by_device=True)
     if args.plot:
         _draw(kind, site, result, args.plot)
     reasons = None
@@ -93,7 +96,8 @@ def _solve(args: argparse.Namespace, problem: Any) -> Any:
 def _check_outputs(args: argparse.Namespace) -> None:
     from d2dopt.files.save import SUFFIXES
 
-    outputs = [("out", path, SUFFIXES) for path in args.out or ()]
+    outputs: list[tuple[str, Path, tuple[str, ...]]] = [("out", path, SUFFIXES) for path in args.out or ()]
+    outputs += [("by_device", args.by_device, (".csv",))] if args.by_device else []
     for name, path, suffixes in [*outputs, *([("plot", args.plot, flags.PICTURES)] if args.plot else [])]:
         flags.require_output(name, path, suffixes)
         if path.exists() and any(path.samefile(read) for read in source.input_files(args)):

@@ -6,10 +6,13 @@ from typing import Any
 import d2dopt as d2d
 
 _ROWS = 25
+_SAID_ABOVE = ("unserved", "hops_over")
 
 
 def lines(site: "d2d.Site", result: Any) -> Iterator[str]:
     network = site.network
+    if result.warning:
+        yield f"warning: {result.warning}"
     yield from site.notes
     pairing = "any two may pair" if network.links is None else _counted(len(network.links), "link")
     users = _counted((cellular := network.cellular).users, "cellular user")
@@ -33,7 +36,8 @@ def _table(result: Any) -> Iterator[str]:
 
     headings, rows = link_table(result)
     if rows:
-        cells = [headings, *([_shown(cell) for cell in row] for row in rows[:_ROWS])]
+        shown = [at for at, heading in enumerate(headings) if heading not in _SAID_ABOVE]
+        cells = [[_shown(row[at]) for at in shown] for row in [headings, *rows[:_ROWS]]]
         widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
         yield ""
         yield from ("  ".join(map(str.rjust, row, widths)) for row in cells)

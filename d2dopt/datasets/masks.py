@@ -18,7 +18,11 @@ def links_of(problem: Any) -> np.ndarray:
 def mask_and_values(problem: Any, answer: np.ndarray) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     """Which links are on, and the label's other columns by name, with an entry for each link."""
     kind, links = kind_of(problem), links_of(problem)
-    filled = {"link_channel": problem.network.spectrum, "power_share": getattr(problem, "power_control", False)}
+    filled = {
+        "link_channel": problem.network.spectrum or getattr(problem, "hopping", False),
+        "link_flow": getattr(problem, "has_flows", False),
+        "power_share": getattr(problem.links if kind.name == "min-frame" else problem, "power_control", False),
+    }
     names = [*kind.label, *(name for name in kind.extra_label if filled.get(name, True))]
     names = ["link_channel" if name == "allocated_channel" else name for name in names]
     columns = dict(zip(names, answer.T if answer.ndim == 2 else [answer], strict=False))

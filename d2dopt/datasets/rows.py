@@ -204,7 +204,11 @@ def label_from(kind: ProblemKind, row: Row, others: Iterable[str] = ()) -> Label
 
 def require_storable(kind: ProblemKind, problem: Any, row: Row) -> None:
     """Refuse a problem that does not come back whole from its row, naming the part that would be lost."""
-    (network, settings), (new_network, new_settings) = parts_of(kind, problem), parts_of(kind, problem_from(kind, row))
+    network, settings = parts_of(kind, problem)
+    for own in fields(problem):  # Without such an argument, the problem may not even build.
+        if own.default is None and own.name not in kind.all_parameters and settings.get(own.name) is not None:
+            raise ValueError(f"problem.{own.name} cannot be stored: its entry's parameters do not list it")
+    new_network, new_settings = parts_of(kind, problem_from(kind, row))
     rebuilt = network_parts(new_network)
     for name, part in network_parts(network).items():
         if name not in rebuilt or not alike(part, rebuilt[name], 1e-12):

@@ -188,6 +188,8 @@ class Site:
         listed = {
             name: column for name, column in self.values._asdict().items() if name in defaults and column is not None
         }
+        if given.keys() & {"flows", "gateway"}:  # Their packets take the place of the demands.
+            listed.pop("demand", None)
         if "demand" in listed and "demand" in given:
             raise ValueError(
                 "the table gives each link's demand: leave out demand=, or ignore it with columns={'demand': None}"

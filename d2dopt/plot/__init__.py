@@ -1,6 +1,7 @@
 """Plots. Each function draws on the axes `ax`, or on a new figure, and returns the axes."""
 
-from d2dopt.plot.charts import age_distribution, frame, pareto_front, rate_distribution
+from d2dopt.plot.charts import age_distribution, pareto_front, rate_distribution
+from d2dopt.plot.frames import frame, routes
 from d2dopt.plot.maps import network, policy
 from d2dopt.plot.profiles import performance_profile
 from d2dopt.plot.sweeps import sweep
@@ -13,5 +14,6 @@ __all__ = [
     "performance_profile",
     "policy",
     "rate_distribution",
+    "routes",
     "sweep",
 ]

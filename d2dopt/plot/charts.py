@@ -1,4 +1,4 @@
-"""Charts of a frame, of ages, and of the trade between age and throughput."""
+"""Charts of rates, of ages, and of the trade between age and throughput."""
 
 from collections.abc import Mapping
 from itertools import cycle
@@ -6,75 +6,15 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.collections import PolyCollection
 from matplotlib.lines import Line2D
-from matplotlib.ticker import MaxNLocator
 
 from d2dopt.formulations.min_age.policy import Policy
-from d2dopt.formulations.min_frame.frame import Frame
 from d2dopt.formulations.schedule import Schedule
 from d2dopt.plot import style
 from d2dopt.simulation.statistics import Simulation
 from d2dopt.solvers.result import Result
 
-_MOST_NAMED_LINKS = 50
 _LEAST_SHARE = 1e-4
-_CELL = np.array([(-0.45, -0.5), (0.45, -0.5), (0.45, 0.5), (-0.45, 0.5)])
-
-
-def frame(subject: Frame | Result[Any], ax: Axes | None = None) -> Axes:
-    """Draw a row for each served link, in the order of their first slots, with a mark in each slot in which it is on.
-
-    Parameters
-    ----------
-    subject : Frame or Result
-        A frame, or the result of a `MinFrame` problem.
-    ax : matplotlib.axes.Axes, optional
-        The axes to draw on. By default a new figure is made.
-
-    Returns
-    -------
-    matplotlib.axes.Axes
-        The axes that were drawn on.
-
-    Raises
-    ------
-    TypeError
-        If `subject` is none of the above.
-
-    Examples
-    --------
-    >>> import d2dopt as d2d
-    >>> network = d2d.Network.from_link_gains([[1, 1], [1, 1]], power_dbm=0, noise_dbm=-100)
-    >>> d2d.plot.frame(d2d.solve_frame(d2d.MaxLinks(network))).get_title()
-    '2 links in 2 slots (lower bound 2)'
-    """
-    bound, shown = getattr(subject, "bound", None), subject.solution if isinstance(subject, Result) else subject
-    if not isinstance(shown, Frame):
-        raise TypeError(f"subject must be a Frame or a result that has one, got {type(shown).__name__}")
-    row_of: dict[tuple[int, ...], int] = {}
-    marks = [
-        (slot, row_of.setdefault(tuple(link), len(row_of)))
-        for slot, schedule in enumerate(shown.slots)
-        for link in schedule.links.tolist()
-    ]
-    ax = style.axes(ax, (7.5, 7))
-    cells = np.array(marks).reshape(-1, 1, 2) + _CELL * (1, 0.8 if len(row_of) <= _MOST_NAMED_LINKS else 1)
-    ax.add_collection(PolyCollection(list(cells), color=style.BLUE, linewidths=0.2))
-    unserved = f"; {len(shown.unserved):,} cannot be served" if len(shown.unserved) else ""
-    proof = "" if bound is None else f" (lower bound {bound:g})"
-    ax.set_title(f"{len(row_of):,} links in {len(shown):,} slots{proof}{unserved}")
-    ax.set(xlabel="slot", ylabel="link", xlim=(-0.5, max(len(shown), 1) - 0.5), ylim=(max(len(row_of), 1) - 0.5, -0.5))
-    ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    if len(row_of) <= _MOST_NAMED_LINKS:
-        name = shown.problem.network.name
-        labels = [" \N{RIGHTWARDS ARROW} ".join(style.shortened(name(device)) for device in link) for link in row_of]
-        ax.set_yticks(range(len(row_of)), labels, fontsize=7, **style.VERBATIM)
-    else:
-        ax.set_ylabel("links, counted in the order of their first slots")
-    ax.grid(color=style.PALE, linewidth=0.4)
-    ax.set_axisbelow(True)
-    return ax
 
 
 def age_distribution(subject: Any, ax: Axes | None = None) -> Axes:

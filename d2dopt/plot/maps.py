@@ -62,24 +62,24 @@ def network(subject: Network | Schedule | Result[Any], ax: Axes | None = None, *
         raise TypeError(f"subject must be a Network, a Schedule or a result that has one, got {type(shown).__name__}")
     net = shown if isinstance(shown, Network) else shown.problem.network
     active = np.empty((0, 2), int) if isinstance(shown, Network) else shown.links
-    ax, xy, size = _map(net, ax)
+    ax, xy, size = blank_map(net, ax)
     if net.links is not None and len(active) < len(net.links) <= _MOST_IDLE_LINKS:
         ax.add_collection(LineCollection(list(xy[net.links]), colors=style.PALE, lw=0.6, zorder=1, label="idle link"))
-    _dots(ax, xy, s=0.45 * size, color=style.GREY, alpha=0.6, linewidths=0, zorder=2, label="device")
+    dots(ax, xy, s=0.45 * size, color=style.GREY, alpha=0.6, linewidths=0, zorder=2, label="device")
     if len(active):
         size = _marker_size(len(active))
         colours = _draw_active(ax, net, xy[active], getattr(shown, "radio_channel", None))
-        _dots(ax, xy[active[:, 0]], s=1.6 * size, color=colours, marker="^", lw=0, zorder=4, label="sender")
+        dots(ax, xy[active[:, 0]], s=1.6 * size, color=colours, marker="^", lw=0, zorder=4, label="sender")
         if isinstance(shown, Schedule) and shown.problem.power_control:
-            senders = _dots(
+            senders = dots(
                 ax, xy[active[:, 0]], c=shown.power_dbm, s=2.5 * size, marker="^", ec="black", lw=0.3, zorder=4
             )
             ax.figure.colorbar(senders, ax=ax, shrink=0.7, label="transmit power (dBm)")
         receiver = "black" if net.spectrum else style.ORANGE
-        _dots(ax, xy[active[:, 1]], s=0.45 * size, color=receiver, lw=0, zorder=4, label="receiver")
+        dots(ax, xy[active[:, 1]], s=0.45 * size, color=receiver, lw=0, zorder=4, label="receiver")
     counted = f"{net.devices:,} devices"
     ax.set_title(counted if isinstance(shown, Network) else f"{len(active):,} active links among {counted}")
-    return _finish(ax, net, xy, active.ravel(), names)
+    return finish_map(ax, net, xy, active.ravel(), names)
 
 
 def _draw_active(ax: Axes, net: Network, ends: np.ndarray, channel: Any) -> Any:
@@ -136,20 +136,20 @@ def policy(subject: Policy | Result[Any], ax: Axes | None = None, *, names: bool
     if not isinstance(shown, Policy):
         raise TypeError(f"subject must be a Policy or a result that has one, got {type(shown).__name__}")
     net, links, probabilities = shown.problem.network, shown.problem.links, shown.probabilities
-    ax, xy, size = _map(net, ax)
+    ax, xy, size = blank_map(net, ax)
     colours: dict[str, Any] = {"cmap": "viridis", "norm": Normalize(0, probabilities.max() or 1)}
     ax.add_collection(LineCollection(list(xy[links]), colors=style.GREY, lw=size / 60, alpha=0.7, zorder=1))
-    senders = _dots(
+    senders = dots(
         ax, xy[links[:, 0]], c=probabilities, s=2.5 * size, marker="^", edgecolors="black", lw=0.3, zorder=3, **colours
     )
     ax.scatter([], [], s=2 * size, color=style.GREY, marker="^", lw=0, label="sender")
-    _dots(ax, xy[links[:, 1]], s=0.4 * size, color=style.GREY, lw=0, zorder=2, label="receiver")
+    dots(ax, xy[links[:, 1]], s=0.4 * size, color=style.GREY, lw=0, zorder=2, label="receiver")
     ax.figure.colorbar(senders, ax=ax, shrink=0.7, label="access probability per slot")
     ax.set_title(f"{len(links):,} links, mean age {shown.mean_age:.4g} slots")
-    return _finish(ax, net, xy, links[:, 0], names)
+    return finish_map(ax, net, xy, links[:, 0], names)
 
 
-def _map(net: Network, ax: Axes | None) -> tuple[Axes, np.ndarray, float]:
+def blank_map(net: Network, ax: Axes | None, used: np.ndarray | None = None) -> tuple[Axes, np.ndarray, float]:
     """The axes, each device's place on them, and a marker size that suits the crowd."""
     ax = style.axes(ax, _SIZE)
     ax.set_aspect("equal", adjustable="box" if net.xy is None or _is_squarish(net.xy) else "datalim")
@@ -157,10 +157,10 @@ def _map(net: Network, ax: Axes | None) -> tuple[Axes, np.ndarray, float]:
         ax.set(xticks=[], yticks=[], xlabel="no positions given: the layout is schematic")
     else:
         ax.set(xlabel="x (m)", ylabel="y (m)")
-    return ax, _arranged(net) if net.xy is None else net.xy, _marker_size(net.devices)
+    return ax, _arranged(net, used) if net.xy is None else net.xy, _marker_size(net.devices)
 
 
-def _dots(ax: Axes, xy: np.ndarray, **look: Any) -> PathCollection:
+def dots(ax: Axes, xy: np.ndarray, **look: Any) -> PathCollection:
     return ax.scatter(xy[:, 0], xy[:, 1], **look)
 
 
@@ -173,13 +173,13 @@ def _is_squarish(xy: np.ndarray) -> bool:
     return len(xy) > 1 and 2 * np.ptp(xy, axis=0).min() > np.ptp(xy, axis=0).max()
 
 
-def _finish(ax: Axes, net: Network, xy: np.ndarray, busy: np.ndarray, names: bool | None) -> Axes:
+def finish_map(ax: Axes, net: Network, xy: np.ndarray, busy: np.ndarray, names: bool | None) -> Axes:
     cell = net.cellular
     if net.xy is not None:
         _draw_cells(ax, cell)
         if net.spectrum and cell.user_xy is not None:
             rings = _channel_colours(net)[net.spectrum.user_channel]
-            _dots(ax, cell.user_xy, s=150, facecolors="none", edgecolors=rings, lw=1.5, zorder=5)
+            dots(ax, cell.user_xy, s=150, facecolors="none", edgecolors=rings, lw=1.5, zorder=5)
     if names or (names is None and net.names is not None):
         named = busy if names is None and net.devices > _MOST_NAMES else np.arange(net.devices)
         busy_first = named[np.argsort(~np.isin(named, busy), kind="stable")].tolist()
@@ -197,10 +197,10 @@ def _draw_cells(ax: Axes, cell: Cellular) -> None:
     stations, users = cell.station_xy, cell.user_xy
     if stations is not None:
         size = 160 / max(1, np.sqrt(cell.stations / 7))
-        _dots(ax, stations, s=size, color="black", marker="*", lw=0, zorder=5, label="base station")
+        dots(ax, stations, s=size, color="black", marker="*", lw=0, zorder=5, label="base station")
     if users is not None and len(users):
         size = 55 / max(1, np.sqrt(cell.users / 2))
-        _dots(ax, users, s=size, color=style.VERMILION, marker="s", ec="black", zorder=5, label="cellular user")
+        dots(ax, users, s=size, color=style.VERMILION, marker="s", ec="black", zorder=5, label="cellular user")
         if stations is not None and (cell.stations > 1 or cell.uplink):
             lines, label = np.stack([users, stations[cell.serving]], axis=1), "uplink" if cell.uplink else "downlink"
             ax.add_collection(LineCollection(list(lines), colors=style.VERMILION, lw=1, ls=":", zorder=4, label=label))
@@ -223,12 +223,16 @@ def _write_names(ax: Axes, labels: list[tuple[str, np.ndarray]], extent_m: float
             )
 
 
-def _arranged(net: Network) -> np.ndarray:
-    """Places for devices without positions: near those that they hear best, or on a circle if there are very many."""
+def _arranged(net: Network, used: np.ndarray | None) -> np.ndarray:
+    """Places for devices without positions: near those that they hear best or have `used` links to, or on a circle."""
     import networkx as nx
 
     graph = nx.empty_graph(net.devices)
-    if net.devices <= _MOST_ARRANGED:
+    if used is not None and net.devices <= _MOST_ARRANGED // 3:
+        graph.add_edges_from(used.tolist())
+        apart = {device: dict.fromkeys(graph, 6) | hops for device, hops in nx.shortest_path_length(graph)}
+        places = nx.kamada_kawai_layout(graph, apart)
+    elif net.devices <= _MOST_ARRANGED:
         senders, receivers = [np.arange(net.devices)] * 2 if net.links is None else map(np.unique, net.links.T)
         loudest = senders[np.argsort(-net.paths.between(receivers, senders), axis=1)[:, :_NEIGHBOURS]]
         graph.add_edges_from(zip(receivers.repeat(loudest.shape[1]).tolist(), loudest.ravel().tolist(), strict=True))

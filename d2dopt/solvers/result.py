@@ -1,7 +1,7 @@
 """What a method proposes, and what `solve` returns once it has checked that."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from enum import StrEnum
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -111,7 +111,7 @@ class Infeasibility(NamedTuple):
         return self._asdict()
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Result(Generic[Solution]):
     """A verified answer, as `solve` returns it.
 
@@ -167,6 +167,11 @@ class Result(Generic[Solution]):
         """Whether the method's answer had to be changed."""
         return bool(self.repairs)
 
+    @property
+    def warning(self) -> str | None:
+        """What the solution leaves undone, such as a frame's unserved flows. It comes first in the repr and in JSON."""
+        return getattr(self.solution, "warning", None)
+
     def to_dict(self) -> dict[str, Any]:
         """The result as plain values, ready for JSON.
 
@@ -176,7 +181,11 @@ class Result(Generic[Solution]):
             Every attribute but `proposal`, and `gap`. Arrays become lists, and infinities ``None``.
         """
         names = ("status", "objective", "bound", "gap", "method", "runtime", "repairs", "infeasibility", "solution")
-        return {name: plain(getattr(self, name)) for name in names}
+        return {name: plain(getattr(self, name)) for name in ("warning",) * bool(self.warning) + names}
+
+    def __repr__(self) -> str:
+        shown = [f"{one.name}={getattr(self, one.name)!r}" for one in fields(self) if one.repr]
+        return f"Result({f'{self.warning}; ' if self.warning else ''}{', '.join(shown)})"
 
 
 def relative_gap(objective: float | None, bound: float | None) -> float | None:

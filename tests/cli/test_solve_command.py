@@ -134,7 +134,7 @@ def test_ctrl_c_exits_cleanly(solve):
 
 
 def test_a_compilation_is_announced_once(monkeypatch, capsys):
-    monkeypatch.setattr("d2dopt.cli.solve.run", lambda _: [numba.njit(lambda x: x)(value) for value in (1, 1.0)])
+    monkeypatch.setattr("d2dopt.cli.solve.run", lambda _: sum(numba.njit(lambda x: 0)(value) for value in (1, 1.0)))
     assert main(["solve", "max-links"]) == 0
     assert capsys.readouterr().err.count("compiling") == 1
 

@@ -31,6 +31,13 @@ def start_own_site(table):
     assert table["sinr_db"].min() >= 10
 
 
+def start_mesh(table):
+    assert not table.duplicated(["device", "slot"]).any()
+    arrivals = table.query("device == 0 and action == 'receive'")
+    assert sorted(arrivals["source"]) == sorted(set(table["device"]) - {0})
+    assert table[["sinr_db", "ack_sinr_db"]].min(axis=None) >= 9
+
+
 def start_own_model(table):
     ratio = means(table, "ratio", "method")
     assert ratio["random order"] < ratio["linear model"] <= ratio["auto"] == 1

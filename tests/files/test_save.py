@@ -40,7 +40,7 @@ def test_policies_and_frames(tmp_path):
     ]
     d2d.save(d2d.solve_frame(site(3).max_links(), [2, 1, 1]), tmp_path / "a.csv")
     slots = [(row["slot"], row["sender"]) for row in rows_of(tmp_path / "a.csv")]
-    assert slots == [("0", "'=1+1"), ("0", "'@Zoé"), ("1", "'=1+1"), ("", "far")]
+    assert slots == [("", "far"), ("0", "'=1+1"), ("0", "'@Zoé"), ("1", "'=1+1")]
 
 
 def test_a_failed_save_leaves_nothing(tmp_path):

@@ -9,7 +9,7 @@ from d2dopt.solvers.max_links.ties import tie_breaks
 from d2dopt.solvers.min_frame.backlog import Backlog, as_frame, required_demand, to_place
 from d2dopt.solvers.min_frame.bounds import cellular_bound, clique_bound, device_bound
 from d2dopt.solvers.min_frame.column_generation import ColumnGeneration
-from d2dopt.solvers.min_frame.greedy import first_frame
+from d2dopt.solvers.min_frame.greedy import first_frame, in_grid
 from d2dopt.solvers.min_frame.shorten import Shortest
 from d2dopt.solvers.min_frame.slots import Slots
 from d2dopt.solvers.min_frame.verify import repaired
@@ -33,6 +33,8 @@ def search(problem: MinFrame, options: Options) -> Proposal:
 
 
 def _propose(problem: MinFrame, options: Options, prove: bool) -> Proposal:
+    if not problem.plain:
+        return in_grid(problem, options, "auto" if prove else "search")
     positions = to_place(problem)
     start = [] if options.start is None else [_start(problem, positions, options.start)]
     slots, backlog = first_frame(problem, positions, options.budget)

@@ -14,6 +14,10 @@ from d2dopt.solvers.min_frame.verify import _read as read_answer
 
 def deliver_frame(problem: MinFrame, answer: Any) -> Delivery:
     """The slots of as many whole frames as the slowest link needs, which is infinite if it never gets through."""
+    if not problem.plain:
+        from d2dopt.solvers.min_frame.mesh.deliver import deliver_packets
+
+        return deliver_packets(problem, answer)
     links = problem.links
     if isinstance(answer, Frame):
         slots, repeats = answer.schedules, answer.repeats

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from d2dopt.catalogue.entries import Lazy
 from d2dopt.compiled import clock
 from d2dopt.formulations.min_frame.problem import MinFrame
 from d2dopt.solvers.min_frame.backlog import Backlog, as_frame, backlog_of, to_place
@@ -17,6 +18,8 @@ _FIRST_PART = 400
 _LEAST_SECONDS = 0.25  # So that even a limit of zero gives a small problem its first fit.
 _SHARE_OF_TIME, _AMPLE = 0.6, 0.15
 
+in_grid = Lazy("d2dopt.solvers.min_frame.mesh.methods:propose")  # Plain frames need not wait for its libraries.
+
 
 class FirstFrame(NamedTuple):
     slots: Slots
@@ -25,6 +28,8 @@ class FirstFrame(NamedTuple):
 
 def greedy(problem: MinFrame, options: Options) -> Proposal:
     """First fit: each link, in the given order, takes the first slots that it fits in."""
+    if not problem.plain:
+        return in_grid(problem, options, "greedy")
     positions = to_place(problem)
     slots, backlog = first_frame(problem, positions, options.budget)
     return Proposal(as_frame(problem, positions, slots, len(slots) if backlog else None), stopped=not backlog)

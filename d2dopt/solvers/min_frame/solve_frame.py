@@ -1,5 +1,6 @@
 """The one-line way to state and solve a `MinFrame`."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -35,31 +36,47 @@ class SolvedFrame(Frame):
 
     def to_dict(self) -> dict[str, Any]:
         """The fields as plain values, ready for JSON."""
-        return plain({name: getattr(self, name) for name in _OF_RESULT} | super().to_dict())
+        first = {"warning": self.warning} if self.warning else {}
+        return plain(first | {name: getattr(self, name) for name in _OF_RESULT} | super().to_dict())
 
     def __repr__(self) -> str:
-        return f"Frame({self.status}, {len(self)} slots, bound={self.bound}, {len(self.unserved)} links unserved)"
+        return self._shown(f"{self.status}, {len(self)} slots, bound={self.bound}")
 
 
 def solve_frame(
     problem: MaxLinks,
     demand: ArrayLike | None = None,
     *,
+    flows: Iterable[Sequence[int | str]] | None = None,
+    gateway: int | str | None = None,
+    routes: Iterable[Sequence[int | str]] | None = None,
+    hopping: bool = False,
     time_limit: float | None = None,
     work_limit: float | None = None,
     seed: int = 0,
 ) -> SolvedFrame:
-    """Find the shortest sequence of slots in which each given link is on `demand` times, with a proved lower bound.
+    """Find the shortest sequence of slots that gives each link its demand, or delivers every packet, with a bound.
 
-    This is ``solve(MinFrame(problem, demand))``, with the frame and its status returned as one object.
+    This is ``solve(MinFrame(problem, ...))``, with the frame and its status returned as one object. On a network with
+    several radio channels, each transmission gets a slot and a channel.
 
     Parameters
     ----------
     problem : MaxLinks
-        The constraints of one slot, on a network with ``N`` given links. Its required links are on in every slot, and
-        its weights play no part.
+        The constraints of one slot, with ``two_way`` and ``power_control``. Its required links are on in every slot,
+        and its weights play no part. Demands need a network with ``N`` given links.
     demand : int or array_like of int, shape (N,), optional
         The slots that each link needs, in the order of the given links. By default each needs one.
+    flows : iterable of (source, destination, packets), optional
+        In place of demands, packets to deliver within each frame, over as many hops as they need. A device is given by
+        its number, or as text by its name.
+    gateway : int or str, optional
+        In place of `flows`: a device, to which every other device sends one packet.
+    routes : iterable of sequences of devices, optional
+        Routes to use, each from a flow's source to its destination. The other flows' routes are chosen, and the bound
+        then holds for every choice of them.
+    hopping : bool, default False
+        Whether each transmission gets a channel offset, and must work on every radio channel of the network.
     time_limit : float, optional
         Seconds, 60 by default. The best frame so far is returned, with the bound so far.
     work_limit : float, optional
@@ -78,7 +95,7 @@ def solve_frame(
     Raises
     ------
     ValueError
-        If `MinFrame` refuses the network or the demand.
+        If `MinFrame` refuses the network or an argument.
 
     Examples
     --------
@@ -88,5 +105,7 @@ def solve_frame(
     >>> d2d.solve_frame(d2d.MaxLinks(network), demand=[2, 1, 3])
     Frame(optimal, 3 slots, bound=3, 0 links unserved)
     """
-    stated = MinFrame(problem, 1 if demand is None else demand)
+    stated = MinFrame(
+        problem, 1 if demand is None else demand, flows=flows, gateway=gateway, routes=routes, hopping=hopping
+    )
     return SolvedFrame.of(solve(stated, time_limit=time_limit, work_limit=work_limit, seed=seed), stated)

@@ -36,6 +36,10 @@ def verify_frame(problem: MinFrame, proposal: Proposal, options: Options) -> Ver
 
 def repaired(problem: MinFrame, answer: Any, source: str) -> tuple[Frame, tuple[str, ...]]:
     """A valid frame, and its repairs. Slots are only pruned, and what they then leave unserved gets new ones."""
+    if not problem.plain:
+        from d2dopt.solvers.min_frame.mesh import verify
+
+        return verify.repaired(problem, answer, source)
     links, (rows, repeats), repairs = problem.links, _read(problem, answer, source), []
     slots, doubtful = _screen(links, rows)
     first_slot = np.cumsum(repeats) - repeats
@@ -56,14 +60,19 @@ def repaired(problem: MinFrame, answer: Any, source: str) -> tuple[Frame, tuple[
     runs += added
 
     met = np.append(left <= 0, False)[links.locate(problem.given_links)]
+    unserved = problem.given_links[~met & (problem.demand_per_link > 0)]
     return Frame(
         problem,
         tuple(Schedule(links, sorted_links(links.candidates.take(slot, axis=0))) for slot, _ in runs),
         np.array([times for _, times in runs], np.int64),
-        problem.given_links[~met & (problem.demand_per_link > 0)],
+        unserved,
         answer.first_fit if isinstance(answer, Frame) and answer.problem is problem else None,
-        partial(explain, Schedule(links, links.required_links)),
+        partial(_explain_first, Schedule(links, links.required_links), unserved),
     ), tuple(repairs)
+
+
+def _explain_first(required: Schedule, unserved: np.ndarray, count: int) -> list[Any]:
+    return explain(required, unserved[:count])
 
 
 def _read(problem: MinFrame, answer: Any, source: str) -> tuple[list[np.ndarray], np.ndarray]:

@@ -1,0 +1,80 @@
+"""Reading any form of answer as a list of transmissions."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from d2dopt import checks
+from d2dopt.formulations.links import LinkIndex
+from d2dopt.formulations.min_frame.frame import Frame
+from d2dopt.formulations.min_frame.problem import MinFrame
+from d2dopt.formulations.min_frame.transmissions import Transmissions
+from d2dopt.formulations.schedule import Schedule
+from d2dopt.radio.spectrum import positions
+
+
+class Proposed(NamedTuple):
+    """A built-in method's answer. Powers that are NaN are left to the verifier."""
+
+    sent: Transmissions
+    first_fit: int | None = None
+
+
+def read_answer(problem: MinFrame, answer: Any, source: str) -> Transmissions:
+    """From a frame, from rows of numbers, or where there are no flows from a list of slots."""
+    network = problem.network
+    wanted = {"slot": True, "sender": True, "receiver": True}
+    wanted["offset" if problem.hopping else "channel"] = bool(problem.hopping or network.spectrum)
+    wanted["flow"] = problem.has_flows
+    names = [name for name in wanted if wanted[name]]
+    if isinstance(answer, Proposed):
+        return answer.sent
+    if isinstance(answer, Frame):
+        extra = answer.link_channel, answer.link_flow, answer.power_share if problem.links.power_control else None
+        answer = np.column_stack([answer.assignments, *(one for one in extra if one is not None)])
+    if not isinstance(answer, Iterable) or isinstance(answer, (str, dict)):
+        raise TypeError(f"{source} must be a Frame or rows of ({', '.join(names)}), got {type(answer).__name__}")
+    answer = list(checks.as_array(answer) if hasattr(answer, "shape") else answer)
+    if answer and not problem.has_flows and (isinstance(answer[0], Schedule) or not _is_row(answer[0])):
+        answer = [(number, *row) for number, slot in enumerate(answer) for row in _slot_rows(problem, slot)]
+    rows = checks.finite(source, answer) if answer else np.empty((0, len(names)))
+    if rows.ndim != 2 or not 0 <= rows.shape[1] - len(names) <= problem.links.power_control:
+        powers = ", with or without a last column of power shares" * problem.links.power_control
+        raise ValueError(f"{source} must be a Frame or rows of ({', '.join(names)}){powers}, got shape {rows.shape}")
+    whole, links = rows[:, : len(names)], checks.device_pairs(source, rows[:, 1:3], network.devices)
+    checks.require(source, whole, (whole % 1 == 0) & (whole < 2**31), "whole numbers under 2 ** 31")
+    column = dict(zip(names, whole.T.astype(np.int64), strict=True))
+    for name, count in {"slot": 2**31, "offset": len(problem.channels), "flow": len(problem.traffic)}.items():
+        if name in column:
+            checks.require(
+                f"each {name} of {source}",
+                column[name],
+                (column[name] >= 0) & (column[name] < count),
+                f"from 0 to {count - 1}",
+            )
+    lane = column.get("offset", np.zeros(len(rows), np.int64))
+    if "channel" in column:
+        lane = positions(f"each channel of {source}", column["channel"], network.channel_numbers.tolist())
+    flow = column["flow"] if problem.has_flows else LinkIndex(problem.given_links).find(links)
+    return Transmissions(
+        column["slot"], links, lane, flow, rows[:, -1] if rows.shape[1] > len(names) else np.full(len(rows), np.nan)
+    )
+
+
+def _is_row(first: Any) -> bool:
+    return (values := checks.as_array(first)).ndim == 1 and values.size > 0 and values.dtype != bool
+
+
+def _slot_rows(problem: MinFrame, slot: Any) -> np.ndarray:
+    """A mask or a schedule has no lanes of its own unless it names channels, and then takes the first."""
+    network, lanes = problem.network, []
+    values = checks.as_array(slot.links if isinstance(slot, Schedule) else slot)
+    if values.dtype == bool and values.shape == problem.demand_per_link.shape:
+        values = problem.given_links[values]
+    if values.shape[1:] == (2,) and (problem.hopping or network.spectrum):
+        lane = np.zeros(len(values), np.int64)
+        if isinstance(slot, Schedule) and slot.problem.network.spectrum:
+            lane += positions("radio_channel", slot.radio_channel, network.radio_channels)
+        lanes = [lane if problem.hopping else network.channel_numbers[lane]]
+    return np.column_stack([values, *lanes])
