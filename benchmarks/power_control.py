@@ -75,7 +75,7 @@ def proofs() -> Rows:
     for name, draw, size, count in [
         ("devices", d2d.random_cell, 200, 40),
         ("pairs", d2d.random_pairs, 50, 40),
-        ("pairs", d2d.random_pairs, 100, 8),
+        ("pairs", d2d.random_pairs, 100, 4),
     ]:
         networks = [draw(size, SEED + k) for k in range(count)]
         results, seconds = zip(*(ours(network, 8) for network in networks), strict=True)

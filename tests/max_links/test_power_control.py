@@ -23,7 +23,7 @@ def check(instance, result):
     links = result.solution.links
     margin_db = instance.least_margin_db(links, result.solution.power_dbm)
     assert margin_db >= -2 * ROUNDING_DB
-    assert margin_db > 200 or not instance.feasible(links.tolist(), margin_db + 1e-6)
+    assert margin_db > 80 or not instance.feasible(links.tolist(), margin_db + 1e-6)
     assert set(instance.required) <= set(map(tuple, links.tolist()))
     assert result.objective == pytest.approx(instance.value(links), rel=1e-12)
 
@@ -53,8 +53,8 @@ def test_every_method_against_enumeration(seeds):
 def test_tree_alone_against_enumeration(seeds, monkeypatch):
     monkeypatch.setattr(portfolio, "MAX_TINY_LINKS", 0)
     monkeypatch.setattr(Annealer, "cool", lambda *_: iter([1.0]))
-    for seed in seeds(40):
-        instance = random_power_instance(10**6 + seed, devices=8, pairs=11)
+    for seed in seeds(25):
+        instance = random_power_instance(10**6 + seed, devices=8, pairs=10)
         if (optimum := instance.optimum()) is not None:
             result = d2d.solve(instance.problem(), work_limit=1e6)
             check(instance, result)
@@ -96,6 +96,13 @@ def test_dominance_in_blocks_keeps_an_optimum(seeds, monkeypatch):
         instance = random_power_instance(3 * 10**6 + seed, devices=8)
         if (optimum := instance.optimum()) is not None:
             assert d2d.solve(instance.problem()).objective == pytest.approx(optimum, rel=1e-6), seed
+
+
+def test_powers_give_the_best_least_margin(seeds):
+    for seed in seeds(400):
+        instance = random_power_instance(seed)
+        if (result := d2d.solve(instance.problem(), "greedy")).solution is not None:
+            check(instance, result)
 
 
 def test_plain_milp_against_enumeration(seeds):

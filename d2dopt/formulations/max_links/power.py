@@ -112,7 +112,7 @@ def balanced_powers(links: Coupled, cellular_headroom: np.ndarray) -> np.ndarray
         if step and not lower < load:
             break
         powers, load, before = better, lower, load
-        if load > before * (1 - 1e-12):
+        if step and load > before * (1 - 1e-12):  # The first step only finds the scale of each power.
             break
     return powers
 
