@@ -69,7 +69,7 @@ class PerSlot:
             interrupts.check()
             log, count = np.empty((3, chunk * links), np.int64), 0
             draws = self._rng.random((min(chunk, slots - first), 2, links))
-            for arrives, luck in zip(draws[:, 0] < problem.arrival_rate, draws[:, 1], strict=True):
+            for arrives, luck in zip(draws[:, 0] < np.asarray(problem.arrival_rate), draws[:, 1], strict=True):
                 self._waiting |= arrives
                 self._newest_arrived[arrives] = self.slot
                 seen = Slot(self.slot, self.age, self._waiting.copy(), self.slot - self._newest_arrived)
