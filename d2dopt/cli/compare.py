@@ -124,7 +124,10 @@ def _problems(args: argparse.Namespace) -> Any:
     if args.by not in offered or not args.values:
         raise ValueError(f"--by needs --dataset, or --values for one of {', '.join(offered)}")
     flags.refuse(flags.given(args, [args.by]), "a comparison over its --values")
-    each = {one: argparse.Namespace(**vars(args) | {args.by: one}) for one in map(offered[args.by], args.values)}
+    try:
+        each = {one: argparse.Namespace(**vars(args) | {args.by: one}) for one in map(offered[args.by], args.values)}
+    except ValueError:
+        raise ValueError(f"--values must each suit {flags.spelt(args.by)}, got {' '.join(args.values)}") from None
     return {(value, seed): problem for value, own in each.items() for seed, problem in draw(own).items()}
 
 

@@ -77,6 +77,8 @@ def _card(folder: Folder, kind: ProblemKind, columns: Mapping[str, Column]) -> s
     definition = (
         kind.definition or f"Each row is a wireless network. The aim is {kind.summary}, and {better} is better."
     )
+    if "cellular" in definition and not any(name.startswith("base_") for name in folder.columns):
+        definition += "\n\nThese networks have no base station, so what concerns cellular users does not apply."
     return f"""\
 ---
 configs:

@@ -37,7 +37,7 @@ def layout_columns(network: Network, as_pairs: bool) -> Row:
             row = {"tx_x": tx[:, 0], "tx_y": tx[:, 1], "rx_x": rx[:, 0], "rx_y": rx[:, 1]}
             if in_order:
                 xy = links = None  # Pair i is devices i and N + i, so the columns above say it all.
-    if not as_pairs or links is None or cell.users:
+    if not as_pairs or network.links is None or cell.users:
         users = np.empty((0, 2)) if cell.user_xy is None else cell.user_xy
         row |= {"cellular_x": users[:, 0], "cellular_y": users[:, 1]}
     if xy is not None:

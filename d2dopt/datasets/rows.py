@@ -1,5 +1,6 @@
 """A problem and its label as one row, and back. The problem's entry says which columns that takes."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import fields
 from functools import lru_cache
@@ -114,7 +115,7 @@ def columns_of(kind: ProblemKind, drawn_by: Mapping[str, Parameter]) -> dict[str
 def columns_for(parameters: Mapping[str, Parameter]) -> dict[str, Column]:
     columns = {}
     for name, parameter in parameters.items():
-        unit, text = parameter.unit, parameter.help
+        unit, text = parameter.unit, re.sub(r": \d.*", "", parameter.help)  # Without any list of defaults.
         if parameter.type is tuple:
             columns[f"{name}_tx"] = many("", f"Each entry is the sender of {text}.", "int32")
             columns[f"{name}_rx"] = many("", f"Each entry is the receiver of {text}.", "int32")
@@ -195,9 +196,9 @@ def label_from(kind: ProblemKind, row: Row, others: Iterable[str] = ()) -> Label
     """`others` names the further columns that the label is to carry."""
     status, solution = Status(row["status"]) if "status" in row else None, None
     if status not in (None, Status.INFEASIBLE):
-        columns: list[np.ndarray] = [np.array(row[name], part.type) for name, part in kind.label.items()]
-        columns += [np.array(row[name], part.type) for name, part in kind.extra_label.items() if name in row]
-        solution = columns[0] if len(columns) == 1 else np.column_stack(columns)
+        parts = {**kind.label, **{name: part for name, part in kind.extra_label.items() if name in row}}
+        columns = np.array([row[name] for name in parts], np.result_type(*(part.type for part in parts.values())))
+        solution = columns[0] if len(parts) == 1 else columns.T.copy()
     rest = {name: one.copy() if isinstance(one := row[name], np.ndarray) else one for name in others if name in row}
     return Label(row["instance"], status, row.get("objective"), row.get("bound"), solution, rest)
 

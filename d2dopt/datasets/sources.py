@@ -54,15 +54,8 @@ class Drawn:
         self.defaults = {name: described(one) for name, one in (network | problem).items() if one is not MISSING}
         self.defaults["scenario"] = kind.scenario
         self.columns = columns_of(kind, self._scenario.parameters)
-        # Reading the other columns off each problem costs a tenth of a small label, and as a rule they do not vary.
         self._same_in_all: Row | None = None
-        self._check_ranges()
-        if not self._drawn:
-            problems, rows = zip(*(self._build(np.random.default_rng(n), self._values) for n in range(3)), strict=True)
-            layout = layout_columns(problems[0].network, kind.by_link)
-            rest = [{name: one for name, one in row.items() if name not in layout} for row in rows]
-            if all(np.isscalar(one) for row in rest for one in row.values()) and rest[0] == rest[1] == rest[2]:
-                self._same_in_all = rest[0]
+        self._same_in_all = self._constant_columns()
 
     def make(self, rng: np.random.Generator, instance: int, check: bool) -> tuple[Any, Row]:
         drawn = {name: one.draw(rng, self._types.get(name) is int) for name, one in self._drawn.items()}
@@ -71,11 +64,23 @@ class Drawn:
             require_storable(self.kind, problem, row)
         return problem, row
 
-    def _check_ranges(self) -> None:
-        """Build an instance at each end of each range, so that a bad one is refused at once."""
+    def _constant_columns(self) -> Row | None:
+        """All but the layout and the drawn values, if that never varies: reading it costs a tenth of a small label.
+
+        It builds an instance at each end of each range, which also refuses a bad range at once.
+        """
         lows = {name: _extremes(one)[0] for name, one in self._values.items()}
-        for corner in [lows] + [lows | {name: end} for name, one in self._drawn.items() for end in one.extremes[1:]]:
-            self._build(np.random.default_rng(0), corner)
+        corners = [lows] * 3 + [lows | {name: end} for name, one in self._drawn.items() for end in one.extremes[1:]]
+        rests = []
+        for seed, corner in enumerate(corners):
+            problem, row = self._build(np.random.default_rng(seed), corner)
+            layout = layout_columns(problem.network, self.kind.by_link)
+            as_drawn = {name for name in self._drawn if np.isscalar(row.get(name)) and row[name] == corner[name]}
+            rest = {name: one for name, one in row.items() if name not in layout and name not in as_drawn}
+            rests.append(rest if as_drawn == {*self._drawn} and all(map(np.isscalar, rest.values())) else None)
+        # Inside the range of a channel's parameter, its columns can differ from those at both ends.
+        constant = all(rest == rests[0] for rest in rests) and self._drawn.keys().isdisjoint(self._names[1])
+        return rests[0] if constant else None
 
     def describe(self) -> dict[str, Any]:
         return {"scenario": self._name} | {name: described(value) for name, value in self._values.items()}
@@ -91,7 +96,8 @@ class Drawn:
             arguments["channel"] = replace(arguments["channel"], **of_channel)
         problem = self.kind.build(self._scenario.function(seed=rng, **arguments), values)
         if self._same_in_all:
-            return problem, self._same_in_all | layout_columns(problem.network, self.kind.by_link)
+            drawn = {name: values[name] for name in self._drawn}
+            return problem, self._same_in_all | drawn | layout_columns(problem.network, self.kind.by_link)
         row = {name: values[name] for name in self._scenario.parameters if values[name] is not None}
         return problem, problem_columns(self.kind, problem) | row
 

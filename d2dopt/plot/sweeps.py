@@ -87,7 +87,7 @@ def sweep(
         if named or len(at) == 1:
             ax.vlines(at, low, high, color=colour, alpha=0.4, linewidth=3)
         else:
-            ax.fill_between(at, low, high, color=colour, alpha=0.15, linewidth=0)
+            ax.fill_between(at, low, high, color=colour, alpha=min(0.15, 0.5 / groups.ngroups), linewidth=0)
     ax.set_xlabel(x.replace("_", " "), **style.VERBATIM)
     ax.set_ylabel(_LABELS.get(y, y.replace("_", " ")), **style.VERBATIM)
     ax.set(**settings)

@@ -12,7 +12,7 @@ import pytest
 import d2dopt as d2d
 from d2dopt import datasets
 from d2dopt.cli import main
-from d2dopt.datasets import loading
+from d2dopt.datasets import loading, sources
 
 generate = partial(datasets.generate, workers=0, shard_size=10)
 
@@ -82,6 +82,28 @@ def test_own_columns_and_arguments_are_stored_and_come_back(tmp_path):
 def test_columns_that_cannot_be_stored_are_refused(tmp_path, own, message):
     with pytest.raises((TypeError, ValueError), match=message):
         generate(lambda rng, instance: (pairs(rng)[0], own(instance)), tmp_path, count=20, method=None)
+
+
+@pytest.mark.parametrize(
+    "ranges",
+    [
+        {"devices": (5, 9), "sinr_db": (0, 9), "power_dbm": (0, 9), "base_power_dbm": (20, 30)},
+        {"noise_dbm": (-110, -90), "cellular_users": (0, 2)},
+        {"cells": (1, 3), "cellular_users": (1, 3), "power_control": [False, True]},
+        {"uplink": [False, True], "power_dbm": (0, 9), "max_outage": [None, 0.1]},
+        {"loss_at_1m_db": [0, 30], "shadowing_db": [0, 4]},
+    ],
+)
+def test_columns_that_are_worked_out_once_are_those_of_every_row(tmp_path, monkeypatch, ranges):
+    generate("max-links", tmp_path / "a", count=20, method=None, **{"devices": 5} | ranges)
+    monkeypatch.setattr(sources.Drawn, "_constant_columns", lambda _: None)
+    generate("max-links", tmp_path / "b", count=20, method=None, **{"devices": 5} | ranges)
+    pd.testing.assert_frame_equal(frame(tmp_path / "a"), frame(tmp_path / "b"))
+
+
+def test_pairs_without_a_cell_have_no_cellular_columns(tmp_path):
+    generate("min-age", tmp_path, count=2, links=3, method=None)
+    assert "cellular" not in (tmp_path / "README.md").read_text().replace("at each cellular user", "")
 
 
 def test_a_column_appears_when_a_row_first_has_it(tmp_path):
