@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -68,7 +69,8 @@ def to_tensors(problem: Any, label: Label | Result | None = None) -> dict[str, t
     """
     network, links = _links(problem, MAX_DENSE_LINKS)
     (values, background_w), shared = _per_link(problem, network, links, label), _shared(network, links, links)
-    values |= {"inr": _heard(network, links, links) / background_w[:, None], "shared": shared}
+    values |= {"inr": _heard(network, links, links), "shared": shared}
+    values["inr"] /= background_w[:, None]
     np.fill_diagonal(shared, False)
     np.fill_diagonal(values["inr"], 0.0)
     values["cellular_snr"], values["cellular_inr"] = _cellular(network, links)
@@ -228,12 +230,14 @@ def _per_link(problem: Any, network: Network, links: np.ndarray, label: Any) -> 
 
 def _heard(network: Network, victims: np.ndarray, culprits: np.ndarray) -> np.ndarray:
     """In watts. A device's power at itself has no meaning, and `_shared` tells of it."""
-    return network.received_w(victims[:, 1], culprits[:, 0]) * (victims[:, 1, None] != culprits[:, 0])
+    heard_w = network.received_w(victims[:, 1], culprits[:, 0])
+    heard_w[victims[:, 1, None] == culprits[:, 0]] = 0.0
+    return heard_w
 
 
 def _shared(network: Network, some: np.ndarray, others: np.ndarray) -> np.ndarray:
     some, others = devices_of(network, some), devices_of(network, others)
-    return np.logical_or.reduce([one[:, None] == other for one in some.T for other in others.T])
+    return reduce(np.logical_or, (one[:, None] == other for one in some.T for other in others.T))
 
 
 def _cellular(network: Network, links: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -253,7 +257,7 @@ def _bels(ratio: np.ndarray) -> np.ndarray:
 
 
 def _as_tensors(values: dict[str, Any]) -> dict[str, torch.Tensor]:
-    return {
-        name: torch.from_numpy(np.array(np.minimum(one, _LOUDEST), np.float32) if one.dtype.kind == "f" else one.copy())
-        for name, one in values.items()
-    }
+    def own_copy(one: np.ndarray) -> np.ndarray:
+        return np.minimum(one, _LOUDEST, out=np.empty(one.shape, np.float32)) if one.dtype.kind == "f" else one.copy()
+
+    return {name: torch.from_numpy(own_copy(one)) for name, one in values.items()}
