@@ -205,7 +205,7 @@ def _estimate(case: _Case, seen: Any) -> Any:
     if not isinstance(seen, (Network, type(case.problem))):
         raise TypeError(f"observe must return a {type(case.problem).__name__} or a Network, got {type(seen).__name__}")
     network, true = seen if isinstance(seen, Network) else seen.network, case.problem.network
-    if network.devices != true.devices or not np.array_equal(network.links, true.links):
+    if network.devices != true.devices or not np.array_equal(np.asarray(network.links), np.asarray(true.links)):
         raise ValueError(f"observe must keep the devices and the links, but made {network} of {true}")
     return on_network(case.kind, case.problem, seen) if seen is network else replace(seen)
 

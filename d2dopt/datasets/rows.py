@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from copy import copy
 from dataclasses import fields
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -188,7 +189,7 @@ def _arguments(problem: Any) -> list[str]:
 def label_columns(kind: ProblemKind, instance: int, result: Result) -> Row:
     answer = np.array(() if result.solution is None else getattr(result.solution, kind.answer))
     row = {"instance": instance, "objective": result.objective, "bound": result.bound, "status": str(result.status)}
-    row |= {name: one for name in kind.extra_label if np.ndim(one := getattr(result.solution, name, None))}
+    row |= {name: one for name in kind.extra_label if np.ndim(one := getattr(result.solution, name, 0))}
     return row | dict(zip(kind.label, answer.reshape(len(answer), len(kind.label)).T, strict=True))
 
 
@@ -199,7 +200,7 @@ def label_from(kind: ProblemKind, row: Row, others: Iterable[str] = ()) -> Label
         parts = {**kind.label, **{name: part for name, part in kind.extra_label.items() if name in row}}
         columns = np.array([row[name] for name in parts], np.result_type(*(part.type for part in parts.values())))
         solution = columns[0] if len(parts) == 1 else columns.T.copy()
-    rest = {name: one.copy() if isinstance(one := row[name], np.ndarray) else one for name in others if name in row}
+    rest = {name: copy(row[name]) for name in others if name in row}  # A view would keep its whole shard alive.
     return Label(row["instance"], status, row.get("objective"), row.get("bound"), solution, rest)
 
 

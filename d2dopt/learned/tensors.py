@@ -183,7 +183,7 @@ def collate(items: Iterable[Any]) -> dict[str, torch.Tensor]:
     for name, first in each[0].items():
         batch[name] = first.new_zeros(len(each), *map(max, zip(*(one[name].shape for one in each), strict=True)))
         for number, one in enumerate(each):
-            batch[name][(number, *map(slice, one[name].shape))] = one[name]
+            batch[name][number][tuple(slice(size) for size in one[name].shape)] = one[name]
     return batch
 
 
@@ -217,7 +217,7 @@ def _per_link(problem: Any, network: Network, links: np.ndarray, label: Any) -> 
     if isinstance(label, Result):
         label = label_from(kind, label_columns(kind, 0, label))
     if label is not None and checks.instance("label", label, Label).status is not None:
-        nothing = np.zeros(len(links), bool), {}
+        nothing: tuple[np.ndarray, dict[str, np.ndarray]] = np.zeros(len(links), bool), {}
         mask, columns = nothing if label.solution is None else mask_and_values(problem, label.solution)
         values["mask"] = mask = np.resize(mask.any(axis=0) if mask.ndim == 2 else mask, len(links))
         if "link_channel" in columns:
