@@ -33,7 +33,8 @@ def mask_and_values(problem: Any, answer: np.ndarray) -> tuple[np.ndarray, dict[
     at = LinkIndex(links).find(np.column_stack([columns.pop("link_tx"), columns.pop("link_rx")]).astype(np.int64))
     if (at < 0).any():
         raise ValueError("the label holds links that the problem does not: pass each label with its own problem")
-    slots = columns.get("link_slot")
+    if (slots := columns.get("link_slot")) is not None:
+        slots = columns["link_slot"] = slots.astype(np.int64)  # Beside powers, they came as floats.
     mask = np.zeros(len(links) if slots is None else (slots.max(initial=-1) + 1, len(links)), bool)
     mask[at if slots is None else (slots, at)] = True
     (on, first), values = np.unique(at, return_index=True), {}

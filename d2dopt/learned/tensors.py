@@ -220,9 +220,11 @@ def _per_link(problem: Any, network: Network, links: np.ndarray, label: Any) -> 
         nothing: tuple[np.ndarray, dict[str, np.ndarray]] = np.zeros(len(links), bool), {}
         mask, columns = nothing if label.solution is None else mask_and_values(problem, label.solution)
         values["mask"] = mask = np.resize(mask.any(axis=0) if mask.ndim == 2 else mask, len(links))
-        if "link_channel" in columns:
-            mask &= np.resize(columns.pop("link_channel"), len(links)) == values["links"][:, 2]
-        target = np.resize([mask, *columns.values()][-1], len(links))
+        if (channel := columns.pop("link_channel", None)) is not None and isinstance(network, SpreadNetwork):
+            # A hopping link has an offset, which counts from 0, in place of a channel's label.
+            own = network.channel_of(links) if getattr(problem, "hopping", False) else values["links"][:, 2]
+            mask &= np.resize(channel, len(links)) == own
+        target = np.resize(columns.get("link_slot", [mask, *columns.values()][-1]), len(links))
         values["y"] = np.where(mask, target, -1.0 if "link_slot" in columns else 0.0).astype(float)
         values["objective"] = np.array(label.objective, float)
     return values, background_w

@@ -64,6 +64,19 @@ def test_labels_of_ages_and_frames():
         learned.to_tensors(d2d.MaxLinks(d2d.random_pairs(3, 0)), d2d.solve(d2d.MaxLinks(PAIRS)))
 
 
+@pytest.mark.parametrize(
+    "problem",
+    [
+        d2d.MinFrame(d2d.MaxLinks(PAIRS, power_control=True)),
+        d2d.MinFrame(d2d.MaxLinks(PAIRS.mean.on_channels([11, 15])), hopping=True),
+    ],
+)
+def test_a_frames_target_is_the_slot_whatever_else_it_holds(problem):
+    tensors = learned.to_tensors(problem, result := d2d.solve(problem, "greedy"))
+    found = torch.column_stack([tensors["y"], tensors["links"][:, :2]])[tensors["mask"]]
+    assert sorted(found.tolist()) == sorted(result.solution.assignments.tolist())
+
+
 @pytest.mark.parametrize("neighbours", [0, 3, None])
 def test_the_graph_keeps_the_strongest_couplings(neighbours, monkeypatch):
     monkeypatch.setattr("d2dopt.formulations.links._BLOCK_ENTRIES", 60)

@@ -1,6 +1,7 @@
 """How long a frame takes to meet the demand when it is run as it is, over and over."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from d2dopt.formulations.min_frame.frame import Frame
 from d2dopt.formulations.min_frame.problem import MinFrame
 from d2dopt.solvers.delivery import Delivery, hurt, on_air, working
 from d2dopt.solvers.max_links.deliver import as_schedule
-from d2dopt.solvers.min_frame.verify import _read as read_answer
+from d2dopt.solvers.min_frame.verify import read_answer
 
 
 def deliver_frame(problem: MinFrame, answer: Any) -> Delivery:
@@ -19,6 +20,7 @@ def deliver_frame(problem: MinFrame, answer: Any) -> Delivery:
 
         return deliver_packets(problem, answer)
     links = problem.links
+    slots: Sequence[Any]
     if isinstance(answer, Frame):
         slots, repeats = answer.schedules, answer.repeats
     else:

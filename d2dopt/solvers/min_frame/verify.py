@@ -40,7 +40,7 @@ def repaired(problem: MinFrame, answer: Any, source: str) -> tuple[Frame, tuple[
         from d2dopt.solvers.min_frame.mesh import verify
 
         return verify.repaired(problem, answer, source)
-    links, (rows, repeats), repairs = problem.links, _read(problem, answer, source), []
+    links, (rows, repeats), repairs = problem.links, read_answer(problem, answer, source), []
     slots, doubtful = _screen(links, rows)
     first_slot = np.cumsum(repeats) - repeats
     for run in np.flatnonzero(doubtful).tolist():
@@ -75,7 +75,7 @@ def _explain_first(required: Schedule, unserved: np.ndarray, count: int) -> list
     return explain(required, unserved[:count])
 
 
-def _read(problem: MinFrame, answer: Any, source: str) -> tuple[list[np.ndarray], np.ndarray]:
+def read_answer(problem: MinFrame, answer: Any, source: str) -> tuple[list[np.ndarray], np.ndarray]:
     """The (sender, receiver) rows of each run of equal slots, and the runs' lengths."""
     if isinstance(answer, Frame) and answer.problem is problem:
         return [schedule.links for schedule in answer.schedules], answer.repeats

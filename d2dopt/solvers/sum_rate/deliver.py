@@ -7,7 +7,7 @@ from d2dopt.formulations.links import LinkIndex
 from d2dopt.formulations.schedule import Schedule, from_radios
 from d2dopt.formulations.sum_rate.problem import SumRate
 from d2dopt.solvers.delivery import Delivery, hurt, on_air
-from d2dopt.solvers.sum_rate.verify import _read as read_answer
+from d2dopt.solvers.sum_rate.verify import read_answer
 
 
 def deliver_rates(problem: SumRate, answer: Any) -> Delivery:

@@ -36,7 +36,7 @@ def verify_rates(problem: SumRate, proposal: Proposal, options: Options) -> Veri
 
 def decode(problem: SumRate, answer: Any, source: str) -> tuple[np.ndarray, tuple[str, ...]]:
     """Feasible shares of full power for the spread problem's links, and their repairs. `source` names the answer."""
-    shares, repairs = _read(problem, answer, source), []
+    shares, repairs = read_answer(problem, answer, source), []
 
     def change_to(changed: np.ndarray, what: str) -> np.ndarray:
         if (which := changed != shares).any():
@@ -59,7 +59,7 @@ def _feasible(problem: SumRate, shares: np.ndarray) -> bool:
     return bool(links_of_device.max(initial=0) <= 1 and (problem.cellular_share @ shares <= FULL).all())
 
 
-def _read(problem: SumRate, answer: Any, source: str) -> np.ndarray:
+def read_answer(problem: SumRate, answer: Any, source: str) -> np.ndarray:
     """The shares as they are given, for the links of the spread problem. Links without a channel are given one."""
     if problem.network.spectrum is None:
         return _shares(problem, answer, source)
