@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import fields, replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -185,7 +186,7 @@ def _one_channel_from(row: Row) -> Network:
     cell = {name: either(row, name) for name in ("base_power_dbm", "cellular_power_dbm", "cellular_noise_dbm")}
     cell |= {"cellular_users": users if users is not None and len(users) else None, "uplink": row.get("uplink", False)}
     if (base_x := either(row, "base_x")) is not None:
-        cell["base_station"] = np.column_stack([base_x, either(row, "base_y")])
+        cell["base_station"] = np.array([base_x, either(row, "base_y")]).T.reshape(-1, 2)
     radios["cellular_names"] = cell["cellular_names"] = row.get("cellular_name")
     if "base_gain" in row:
         del radios["cellular_names"]
@@ -213,7 +214,18 @@ def _one_channel_from(row: Row) -> Network:
 
 def _channel_from(row: Row, prefix: str, kinds: dict[str, Any]) -> Any:
     kind = kinds[row[f"{prefix}channel"]]
-    return kind(**{field.name: row.get(prefix + _COLUMN_OF.get(field.name, field.name)) for field in fields(kind)})
+    return _channel(kind, *map(row.get, _columns_of_channel(kind, prefix)))
+
+
+@lru_cache
+def _columns_of_channel(kind: Any, prefix: str) -> list[str]:
+    return [prefix + _COLUMN_OF.get(field.name, field.name) for field in fields(kind)]
+
+
+@lru_cache
+def _channel(kind: Any, *values: Any) -> Any:
+    """Rows share their channel, and with it what it has worked out about itself."""
+    return kind(**{field.name: value for field, value in zip(fields(kind), values, strict=True)})
 
 
 def _cell_from_gains(row: Row, devices: int, told: Told) -> Cellular:
@@ -255,11 +267,11 @@ def one_or_each(name: str, value: ArrayLike | None) -> Row:
 
 
 def either(row: Row, name: str) -> Any:
-    return row.get(name, row.get(f"{name}_each"))
+    return row[name] if name in row else row.get(f"{name}_each")
 
 
 def paired(row: Row, first: str, second: str) -> np.ndarray | None:
-    return np.column_stack([row[first], row[second]]) if first in row else None
+    return np.array([row[first], row[second]]).T.copy() if first in row else None
 
 
 def square(flat: np.ndarray) -> np.ndarray:
