@@ -49,8 +49,9 @@ def first_state(table: Table, start: np.ndarray) -> State:
 
 def anneal(table: Table, state: State, moves: int, hot: float, cold: float, pace: float, stream: np.ndarray) -> float:
     """Some moves, and their nanoseconds of work. Rounding builds up, so the slot and the best set are checked."""
+    assert table.coupled is not None
     best, value, count = state.best[: state.counts[1]].copy(), state.values[1], state.slot.count[0]
-    work = 3e4 + _anneal(table, state, moves, hot, cold, max(pace, _LEAST_PACE), stream)
+    work = 3e4 + _anneal(table, table.coupled, state, moves, hot, cold, max(pace, _LEAST_PACE), stream)
     if state.values[1] > value:
         work += 1e9 * solving_work(count)
         if not table.fits(state.best[: state.counts[1]]):
@@ -78,7 +79,9 @@ def _restart(table: Table, state: State, members: np.ndarray) -> bool:
 
 
 @kernel
-def _anneal(table: Table, state: State, moves: int, hot: float, cold: float, pace: float, stream: np.ndarray) -> float:
+def _anneal(
+    table: Table, links: Coupled, state: State, moves: int, hot: float, cold: float, pace: float, stream: np.ndarray
+) -> float:
     weight, slot, values, spent, price = table.weight, state.slot, state.values, state.spent, state.price
     size, users, mean_weight, work = len(weight), len(price), 0.0, 0.0
     for link in range(size):
@@ -99,11 +102,11 @@ def _anneal(table: Table, state: State, moves: int, hot: float, cold: float, pac
         joins, work = state.blocked[link] < np.inf, work + 15 + users
         if joins and state.blocked[link] > 1.3 * weight[link] + allowance:
             continue
-        gone, cost = _judge(table, table.coupled, state, link, allowance, bits >> 8)
+        gone, cost = _judge(table, links, state, link, allowance, bits >> 8)
         work += cost
         if gone < 0:
             continue
-        _take(table, table.coupled, state, link if joins else -1, gone)
+        _take(table, links, state, link if joins else -1, gone)
         work += (gone + 2 * joins) * (60 + 0.3 * size + count * (6 + users + 0.17 * count))
         better = values[0] > values[1] + 1e-9 * mean_weight
         for user in range(users):

@@ -12,7 +12,7 @@ class Slot(NamedTuple):
     """All arrays run over places, of which the first ``count[0]`` are taken."""
 
     members: np.ndarray
-    count: np.ndarray
+    count: np.ndarray  # type: ignore[assignment]
     power: np.ndarray
     response: np.ndarray  # [p, q]: how much the power at q rises for each unit of floor added at p.
     rise: np.ndarray  # Of each power, for each unit of the power of the link last tried.
