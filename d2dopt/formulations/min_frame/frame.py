@@ -1,6 +1,6 @@
 """A sequence of slots, each a schedule."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain, pairwise, repeat
@@ -17,6 +17,24 @@ _SCHEDULE_COLUMNS = ("sinr_db", "margin_db", "outage")
 _SAID_ELSEWHERE = ("slot", "sender", "receiver", "source", "destination", "hops_over")
 
 
+class Schedules(Sequence[Schedule]):
+    """The schedule of each slot of `sent`, made only when it is asked for."""
+
+    def __init__(self, problem: MinFrame, sent: Transmissions) -> None:
+        self._problem, self._sent = problem, sent
+        self._ends = sent.slot.searchsorted(np.arange(sent.slot.max(initial=-1) + 2))
+
+    def __len__(self) -> int:
+        return len(self._ends) - 1
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(slot := range(len(self))[index], range):
+            return tuple(map(self.__getitem__, slot))
+        problem, own = self._problem, self._sent.take(slice(*self._ends[slot : slot + 2]))
+        channel = np.take(problem.network.radio_channels, own.lane + slot * problem.hopping, mode="wrap")
+        return Schedule(problem.links, own.links, own.power_share, channel)
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Frame:
     """A solution of `MinFrame`: slots that give each link its demand, or deliver each flow's packets.
@@ -28,7 +46,7 @@ class Frame:
     ----------
     problem : MinFrame
         The problem that it solves.
-    schedules : tuple of Schedule
+    schedules : sequence of Schedule
         The schedules in the order of their use. `slots` lists them slot by slot. With hopping, their channels are those
         of the frame's first pass.
     repeats : ndarray of int, shape (len(schedules),)
@@ -57,7 +75,7 @@ class Frame:
     """
 
     problem: MinFrame
-    schedules: tuple[Schedule, ...]
+    schedules: Sequence[Schedule]
     repeats: np.ndarray
     unserved: np.ndarray = field(default_factory=lambda: np.empty((0, 2), np.int64))
     first_fit: int | None = None
@@ -82,12 +100,17 @@ class Frame:
         """How much is unserved, in a phrase that comes first wherever the frame is shown. ``None`` if nothing is."""
         if not (count := len(self.unserved)):
             return None
-        wanted = sum(flow.packets > 0 for flow in self.problem.traffic)
-        return f"{count:,} of {wanted:,} {'flow' if self.problem.has_flows else 'link'}{'s' * (wanted > 1)} unserved"
+        problem, noun = self.problem, "flow" if self.problem.has_flows else "link"
+        wanted = np.count_nonzero(
+            [one.packets for one in problem.traffic] if noun == "flow" else problem.demand_per_link
+        )
+        return f"{count:,} of {wanted:,} {noun}{'s' * bool(wanted > 1)} unserved"
 
     @property
     def assignments(self) -> np.ndarray:
         """A row of (slot, sender, receiver) for each transmission, of shape (T, 3). Slots count from zero."""
+        if self.sent:
+            return np.column_stack([self.sent.slot, self.sent.links])
         links = np.concatenate([self.unserved[:0], *(slot.links for slot in self.slots)])
         return np.column_stack([np.repeat(np.arange(len(self)), list(map(len, self.slots))), links])
 
@@ -202,7 +225,7 @@ class Frame:
         lines.append(
             f"slots: {len(self):,}" + ("" if self.first_fit is None else f"; first fit needs {self.first_fit:,}")
         )
-        for number, slot in enumerate(self.slots[:_SHOWN_ROWS]):
+        for number, slot in enumerate((self.schedules if self.sent else self.slots)[:_SHOWN_ROWS]):
             named = ", ".join(map(network.link_name, slot.links[:_SHOWN_LINKS]))
             more = f" and {len(slot) - _SHOWN_LINKS:,} more" if len(slot) > _SHOWN_LINKS else ""
             lines.append(f"  slot {number}: {named}{more}")

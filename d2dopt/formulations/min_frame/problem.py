@@ -171,14 +171,17 @@ class MinFrame:
     @cached_property
     def usable(self) -> tuple[np.ndarray, np.ndarray]:
         """The sorted links that routes may use, and whether each works alone, as ``[link, channel]``."""
-        rows = self._open_links
-        working = [(one if rows is None else one.narrowed_to(rows)).terms.links for one in self.channels]
+        rows, spectrum = self._open_links, self.network.spectrum
+        distinct = (
+            self.channels[:1] if spectrum and spectrum.equal and not self.network.cellular.users else self.channels
+        )
+        working = [(one if rows is None else one.narrowed_to(rows)).terms.links for one in distinct]
         index = LinkIndex(links := distinct_links(np.concatenate(working)))
         works = np.zeros((len(links), len(working)), bool)
         for channel, own in enumerate(working):
             works[index.find(own), channel] = True
         keep = works.all(axis=1) if self.hopping else slice(None)
-        return links[keep], works[keep]
+        return links[keep], works[keep].repeat(len(self.channels) // len(distinct), axis=1)
 
     @property
     def _open_links(self) -> np.ndarray | None:

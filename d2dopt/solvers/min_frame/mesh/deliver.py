@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from d2dopt.formulations.min_frame.frame import Frame
+from d2dopt.formulations.min_frame.frame import Frame, Schedules
 from d2dopt.formulations.min_frame.problem import MinFrame
 from d2dopt.solvers.delivery import Delivery
 from d2dopt.solvers.min_frame.mesh.answers import read_answer
 from d2dopt.solvers.min_frame.mesh.routing import Router
-from d2dopt.solvers.min_frame.mesh.verify import meeting_thresholds, schedules_of, with_powers
+from d2dopt.solvers.min_frame.mesh.verify import meeting_thresholds, with_powers
 
 
 def deliver_packets(problem: MinFrame, answer: Any) -> Delivery:
@@ -34,7 +34,7 @@ def deliver_packets(problem: MinFrame, answer: Any) -> Delivery:
                 held[flow, sender] -= 1
                 held[flow, receiver] += receiver != traffic[flow].destination
         unmet.append(held.total())
-    schedules = schedules_of(problem, sent)
+    schedules = Schedules(problem, sent)
     frame = Frame(problem, schedules, np.ones(len(schedules), np.int64), sent=sent)
     length = math.inf if unmet[-1] else len(frame) * max(len(seen), 1)
     return Delivery(frame, float(length), {"hurt": int(hurt.max(initial=0)), "unmet": unmet[:2][-1]})

@@ -34,8 +34,8 @@ def propose(problem: MinFrame, options: Options, method: str) -> Proposal:
     total = checks.whole("the number of hops that all packets make", hops @ router.packets, at_most=MAX_TOTAL_DEMAND)
     bound = 0 if method == "greedy" else device_bound(router, whole.part(0.1))
     layers = (1 + problem.links.two_way) * (len(problem.channels) if problem.hopping else 1)
-    verifying = total * (1e-5 + layers * 1.5e-6 + 1e-4 * problem.links.power_control)
-    budget = Budget(whole.deadline - verifying, whole.work_left, whole)
+    verifying = total * (4e-6 + layers * 1.5e-6 + 1e-4 * problem.links.power_control)
+    budget = Budget(whole.deadline - min(verifying, 0.2 * max(whole.seconds_left, 0)), whole.work_left, whole)
     try:
         table = mesh_table(problem, budget)
     except TimeoutError:

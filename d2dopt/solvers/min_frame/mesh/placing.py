@@ -80,7 +80,7 @@ class Placement:
         return np.column_stack([grid.slot[on], grid.link[on], grid.lane[on], self._packets.flow[grid.packet[on]]])
 
     def first_fit(self, order: np.ndarray, budget: Budget) -> None:
-        """Each packet of `order` takes the first slots that it fits in. When `budget` is spent, it gets new ones."""
+        """Each packet of `order` takes the first slots that it fits in. Once `budget` is spent, only the last few."""
         while len(order):
             order = order[_first_fit(self.table, self._grid, self._packets, order, budget.exhausted) :]
             budget.spend(self._work())
@@ -115,7 +115,8 @@ class Placement:
             _spread(self.table, grid, np.argsort(-grid.load.max(axis=1), kind="stable"))
 
     def _work(self) -> float:
-        work, self._grid.counts[2] = 2e-5 + _WORK_PER_OPERATION * self._grid.counts[2], 0
+        slowdown = min(1 + len(self._grid.link) / 8_000, 2.5)  # Large grids do not fit in cache.
+        work, self._grid.counts[2] = 2e-5 + slowdown * _WORK_PER_OPERATION * self._grid.counts[2], 0
         return float(work)
 
 
@@ -137,7 +138,8 @@ def _first_fit(table: MeshTable, grid: Grid, packets: _Packets, order: np.ndarra
     for done, packet in enumerate(order):
         if grid.counts[2] > _OPERATIONS_PER_SLICE:
             return done
-        flow, slot = packets.flow[packet], packets.totals[0] - 1 if hurried else -1
+        flow = packets.flow[packet]
+        slot = max(packets.totals[0] - packets.hops[flow], -1) if hurried else -1
         for hop in range(packets.hops[flow]):
             if packet > packets.siblings[flow]:  # What was closed to the flow's last packet still is.
                 slot = max(slot, grid.slot[packets.first[packet - 1] + hop])

@@ -25,7 +25,7 @@ class MeshTable(NamedTuple):
     way: np.ndarray  # Of each layer: 0 for the data, and 1 for the acknowledgements.
     listener: np.ndarray  # [way, link]: its row in `heard_w`.
     speaker: np.ndarray  # [way, link]: its column.
-    heard_w: np.ndarray  # [listener, speaker, channel], as hopping reads all the channels of a path at once.
+    heard_w: np.ndarray  # [listener, speaker, channel], as hopping reads a path's together. Equal ones are one.
     cellular: np.ndarray  # [speaker, channel, user] shares.
     sensitivity: np.ndarray  # [link, layer], like the next two.
     headroom: np.ndarray
@@ -39,9 +39,10 @@ def mesh_table(problem: MinFrame, budget: Budget) -> MeshTable:
     (links, works), channels, ways = problem.usable, problem.channels, 1 + problem.links.two_way
     ends = np.stack([links, links[:, ::-1]][:ways])
     (speakers, speaker), (listeners, listener) = (np.unique(ends[..., end], return_inverse=True) for end in (0, 1))
-    heard_w = np.empty((len(listeners), len(speakers), len(channels)))
+    distinct = channels[:1] if (spectrum := problem.network.spectrum) and spectrum.equal else channels
+    heard_w = np.empty((len(listeners), len(speakers), len(distinct)))
     for block in blocks(len(listeners), len(speakers)):
-        for channel, one in enumerate(channels):
+        for channel, one in enumerate(distinct):
             budget.require_time()
             heard_w[block, :, channel] = one.network.received_w(listeners[block], speakers)
     cellular = np.zeros((len(speakers), len(channels), max(len(one.cellular_share) for one in channels)))
@@ -67,8 +68,8 @@ def mesh_table(problem: MinFrame, budget: Budget) -> MeshTable:
 @inlined_kernel
 def coupling(table: MeshTable, layer: int, victim: int, culprit: int) -> float:
     """As `MaxLinks.coupling`, for two links without a common device."""
-    way = table.way[layer]
-    heard_w = table.heard_w[table.listener[way, victim], table.speaker[way, culprit], table.channel[layer]]
+    way, channel = table.way[layer], min(table.channel[layer], table.heard_w.shape[2] - 1)
+    heard_w = table.heard_w[table.listener[way, victim], table.speaker[way, culprit], channel]
     return float(table.sensitivity[victim, layer] * heard_w)
 
 

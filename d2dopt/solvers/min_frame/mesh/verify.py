@@ -8,10 +8,9 @@ import numpy as np
 
 from d2dopt.formulations.links import named
 from d2dopt.formulations.max_links.power import balanced_powers, coupled
-from d2dopt.formulations.min_frame.frame import Frame
+from d2dopt.formulations.min_frame.frame import Frame, Schedules
 from d2dopt.formulations.min_frame.problem import MinFrame
 from d2dopt.formulations.min_frame.transmissions import Transmissions, follow, heard_of
-from d2dopt.formulations.schedule import Schedule
 from d2dopt.solvers.min_frame.mesh.answers import Proposed, read_answer
 from d2dopt.solvers.min_frame.mesh.routing import Router
 from d2dopt.solvers.min_frame.mesh.unserved import why_unserved
@@ -60,7 +59,7 @@ def repaired(problem: MinFrame, answer: Any, source: str) -> tuple[Frame, tuple[
             raise SolverError("rounding decides whether a link works alone; add a margin_db such as 1e-6")
         repairs += [f"added slots for demand that was not met: {len(added.slot):,}"] * bool(routes)
         sent = Transmissions(*map(np.concatenate, zip(sent, added._replace(slot=added.slot + len(slots)), strict=True)))
-    schedules = schedules_of(problem, sent)
+    schedules = Schedules(problem, sent)
     return Frame(
         problem,
         schedules,
@@ -117,13 +116,3 @@ def meeting_thresholds(problem: MinFrame, sent: Transmissions, margin_db: float)
 def _valid(problem: MinFrame, sent: Transmissions) -> np.ndarray:
     works, hurt = meeting_thresholds(problem, sent, problem.links.margin_db)
     return works & (hurt == 0)
-
-
-def schedules_of(problem: MinFrame, sent: Transmissions) -> tuple[Schedule, ...]:
-    labels = np.array(problem.network.radio_channels)
-    channel = labels[(sent.lane + sent.slot * problem.hopping) % len(labels)]
-    ends = sent.slot.searchsorted(np.arange(sent.slot.max(initial=-1) + 2)).tolist()
-    return tuple(
-        Schedule(problem.links, sent.links[a:b], sent.power_share[a:b], radio_channel=channel[a:b])
-        for a, b in pairwise(ends)
-    )
