@@ -230,6 +230,7 @@ def read_saved(path: Path) -> Saved:
                 _from_json(json.load(file)) if path.suffix.lower() == ".json" else _from_csv(csv.DictReader(file))
             )
         rows, first = list(map(_row, records)), records[0] if records else {}
+        hops_over = list(map(str, json.loads(first.get("hops_over", "[]"))))
     except (LookupError, TypeError, ValueError, AttributeError, csv.Error) as error:
         raise ValueError(f"{path} is not a schedule or a frame as `save` writes them ({error!r})") from None
     busy = set()
@@ -237,7 +238,7 @@ def read_saved(path: Path) -> Saved:
         if use in busy:
             raise ValueError(f"{path} has {use[1]} in two transmissions of slot {use[0]}, and a device has one radio")
         busy.add(use)
-    return Saved(rows, first.get("hops_over", "").split(), "ack_sinr_db" in first, unserved)
+    return Saved(rows, hops_over, "ack_sinr_db" in first, unserved)
 
 
 def _from_json(saved: dict[str, Any]) -> tuple[list[dict[str, Any]], int]:
@@ -245,7 +246,7 @@ def _from_json(saved: dict[str, Any]) -> tuple[list[dict[str, Any]], int]:
     for number, slot in enumerate(solution.get("slots", [solution])):
         for at, (sender, receiver) in enumerate(slot["names"]):
             record = {name: slot[name][at] for name in _PER_LINK if name in slot}
-            hops_over = " ".join(map(str, solution.get("hops_over", ())))
+            hops_over = json.dumps(solution.get("hops_over", []))
             records.append(record | {"slot": number, "sender": sender, "receiver": receiver, "hops_over": hops_over})
     return records, len(solution.get("unserved", ()))
 
@@ -267,4 +268,6 @@ def _row(record: dict[str, Any]) -> Row:
     )
     channel = str(int(record["offset"])) if "offset" in record else record.get("radio_channel")
     ends = record["sender"], record["receiver"]
-    return Row(int(record.get("slot", 0)), *ends, None if channel is None else str(channel), power, sinr - margin)
+    return Row(
+        int(record.get("slot", 0)), *ends, None if channel is None else device_name(channel), power, sinr - margin
+    )

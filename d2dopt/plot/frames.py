@@ -120,7 +120,8 @@ def routes(subject: Frame | Result[Any], ax: Axes | None = None, *, names: bool 
     links, packets = np.unique(shown.assignments[:, 1:], axis=0, return_counts=True)
     ax, xy, size = blank_map(net, ax, links)
     widths = 0.5 + 3.5 * np.sqrt(packets / packets.max(initial=1))
-    ax.add_collection(LineCollection(list(xy[links]), colors=style.BLUE, lw=widths, zorder=1, label="link in use"))
+    if len(links):
+        ax.add_collection(LineCollection(list(xy[links]), colors=style.BLUE, lw=widths, zorder=1, label="link in use"))
     dots(ax, xy, s=0.45 * size, color=style.GREY, linewidths=0, zorder=2, label="device")
     destinations = np.unique([flow.destination for flow in shown.problem.traffic if flow.packets]).astype(int)
     dots(

@@ -127,8 +127,23 @@ def test_any_answer_is_repaired_and_a_valid_one_is_kept(seeds):
         for answer in (rows, rows[::2], []):
             result = d2d.solve(problem, lambda _, answer=answer: answer)
             assert mesh.replay(result.solution, flows)[1].keys() == mesh.replay(good, flows)[1].keys()
-            assert result.repairs or not len(good)
+            assert result.repairs or answer is rows or not len(good)  # A shuffle may happen to be valid.
         assert d2d.solve(problem, start=good, time_limit=0).objective <= len(good)
+
+
+@pytest.mark.parametrize("flows", [[], [(1, 0, 0)], [(1, 0, 1)]])
+def test_a_frame_with_nothing_to_send_can_be_shown(flows, tmp_path):
+    frame = d2d.solve_frame(chain(channels=2, sinr_db=50), flows=flows)
+    assert (frame.status, len(frame), frame.largest_queue) == ("optimal", 0, 0)
+    assert "0 routes" in d2d.plot.routes(frame).get_title()
+    d2d.save(frame, tmp_path / "cells.csv", by_device=True)
+    assert d2d.check(tmp_path / "cells.csv", frame.problem.network).transmissions == 0
+
+
+def test_a_frame_on_one_channel_can_start_one_on_several():
+    start = d2d.solve_frame(chain(), gateway=0)
+    for hopping in (False, True):
+        assert d2d.solve(d2d.MinFrame(chain(channels=2), gateway=0, hopping=hopping), start=start).objective == 5
 
 
 def test_idle_offsets_are_used_for_margin():

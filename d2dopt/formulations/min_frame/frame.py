@@ -1,5 +1,6 @@
 """A sequence of slots, each a schedule."""
 
+import json
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -211,7 +212,7 @@ class Frame:
         if problem.links.two_way:
             columns["ack_sinr_db"] = sinr_db[1]
         if problem.hopping:
-            columns["hops_over"] = np.full(len(sent.slot), " ".join(map(str, network.radio_channels)))
+            columns["hops_over"] = np.full(len(sent.slot), json.dumps(network.radio_channels))
         return {name: column.tolist() for name, column in columns.items() if column is not None}
 
     def summary(self) -> list[str]:

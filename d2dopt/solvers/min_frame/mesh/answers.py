@@ -31,8 +31,7 @@ def read_answer(problem: MinFrame, answer: Any, source: str) -> Transmissions:
     if isinstance(answer, Proposed):
         return answer.sent
     if isinstance(answer, Frame):
-        extra = answer.link_channel, answer.link_flow, answer.power_share if problem.links.power_control else None
-        answer = np.column_stack([answer.assignments, *(one for one in extra if one is not None)])
+        answer = _frame_rows(problem, answer)
     if not isinstance(answer, Iterable) or isinstance(answer, (str, dict)):
         raise TypeError(f"{source} must be a Frame or rows of ({', '.join(names)}), got {type(answer).__name__}")
     answer = list(checks.as_array(answer) if hasattr(answer, "shape") else answer)
@@ -60,6 +59,18 @@ def read_answer(problem: MinFrame, answer: Any, source: str) -> Transmissions:
     return Transmissions(
         column["slot"], links, lane, flow, rows[:, -1] if rows.shape[1] > len(names) else np.full(len(rows), np.nan)
     )
+
+
+def _frame_rows(problem: MinFrame, frame: Frame) -> np.ndarray:
+    """It may answer another problem. Unless both name their channels, lanes carry over by their positions."""
+    rows, numbers, lane = frame.assignments, problem.network.channel_numbers, None
+    if problem.hopping or problem.network.spectrum:
+        lane = (frame.sent.lane if frame.sent else np.zeros(len(rows), np.int64)) % len(numbers)
+        if not problem.hopping:
+            lane = numbers[lane] if frame.radio_channel is None else frame.link_channel
+    powers = frame.power_share if problem.links.power_control else None
+    extra = lane, frame.link_flow if problem.has_flows else None, powers
+    return np.column_stack([rows, *(one for one in extra if one is not None)])
 
 
 def _is_row(first: Any) -> bool:
