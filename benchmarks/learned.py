@@ -16,7 +16,7 @@ import numpy as np
 import d2dopt as d2d
 from benchmarks.tables import print_table
 from d2dopt import datasets, learned
-from d2dopt.learned.graph import lightest_first
+from d2dopt.learned.draft import most_promising_first
 
 FIRST_SEED = 7_000_000  # No model was trained, validated or chosen on these.
 
@@ -44,7 +44,7 @@ def least_load_first(problem):
 
 
 def by_load(problem):
-    return -np.argsort(lightest_first(problem))
+    return -np.argsort(most_promising_first(problem))
 
 
 def input_order(model):
@@ -104,7 +104,7 @@ def link_table(devices, count, models, targets, solvers=(), work_limit=None):
     def row(name, results, ms):
         found = objectives(results)
         known = best[: len(found)]
-        repaired = f"{np.mean(list(map(needs_repair, results))):.0%}" if name.startswith(("DBN", "Graph")) else ""
+        repaired = f"{np.mean(list(map(needs_repair, results))):.0%}" if name.startswith("DBN") else ""
         share, matched = f"{found.sum() / known.sum():.1%}", f"{np.mean(found >= known):.0%}"
         return name, share, targets.get(name, ""), matched, repaired, f"{ms:,.2f}"
 
@@ -121,11 +121,10 @@ def link_table(devices, count, models, targets, solvers=(), work_limit=None):
 
 
 def graph_models():
-    model = learned.pretrained("gnn")
     return {
-        "Graph network": model,
-        "Graph network, scored once": lambda problem: model(problem, rescore=False),
-        "Untrained graph network": learned.GraphNetwork(),
+        "Graph network": learned.pretrained("gnn"),
+        "Untrained graph network": learned.LinkNetwork(),
+        "The graph network's queue alone": by_load,
     }
 
 
@@ -147,14 +146,119 @@ def dbn(folder):
         100,
         500,
         {"DBN": model} | dbn_variants(folder) | controls | graph_models(),
-        {"DBN": "92%, in a tenth of `milp`'s time", "Graph network": "99%"},
+        {"DBN": "92%, in a tenth of `milp`'s time", "Graph network": "98%"},
         [("`milp`, `strengthen=False` (first 100)", 100, "milp", {"strengthen": False})],
     )
 
 
 def gnn(_):
-    link_table(200, 100, graph_models(), {"Graph network": "97%"})
-    link_table(500, 30, graph_models(), {"Graph network": "92%"}, work_limit=2)
+    for devices, count, work_limit in (100, 300, None), (200, 100, None), (500, 30, 0.3):
+        link_table(devices, count, graph_models(), {"Graph network": "98%"}, work_limit=work_limit)
+
+
+def beside_controls(make, count, best, more=()):
+    """Cells of a table: the share of `best` and the time of the graph network, of `more`, and of the controls."""
+    model, *controls = graph_models().values()
+    runs = [run(make, count, method) for method in (model, *more, *controls, "greedy", "search")]
+    best = best or objectives(runs[-1][0]).sum()
+    return [f"{objectives(results).sum() / best:.1%}, {ms:,.1f} ms" for results, ms in runs]
+
+
+CONTROLS = ["Untrained", "Its queue alone", "`greedy`", "`search`"]
+
+
+def large(_):
+    rows = []
+    for devices, count in (1_000, 20), (3_000, 8), (10_000, 2):
+        candidates = np.mean([len(cell(devices)(FIRST_SEED + seed).candidates) for seed in range(count)])
+        rows.append([f"{devices:,}", str(count), f"{candidates:,.0f}", *beside_controls(cell(devices), count, None)])
+    section("Share of `search`'s links", ["Devices", "Cells", "Candidates", "Graph network", *CONTROLS], rows)
+
+
+def transfer(_):
+    rows = []
+    for name, devices, layout in [("8 dB shadowing", 200, {"shadowing_db": 8}), ("Seven cells", 1_000, {"cells": 7})]:
+
+        def make(seed, devices=devices, layout=layout):
+            return d2d.MaxLinks(d2d.random_cell(devices, seed, **layout))
+
+        tuned = learned.train(learned.pretrained("gnn"), map(make, range(200)), steps=100, learning_rate=0.002)
+        best = objectives(run(make, 20, "auto", work_limit=0.2)[0]).sum()
+        rows.append([f"{name}, {devices:,} devices", *beside_controls(make, 20, best, [tuned])])
+    section("Share of `auto`'s links at `work_limit=0.2`", ["Case", "As shipped", "Fine-tuned", *CONTROLS], rows)
+
+
+def robust(_):
+    """The truth is the estimate with 6 dB of shadowing. All methods give the cellular user the same 6 dB of margin."""
+    margins, rows = range(7), []
+    for name, draw, count in [
+        ("50 pairs", lambda seed: d2d.random_pairs(50, seed), 200),
+        ("200 pairs", lambda seed: d2d.random_pairs(200, seed), 30),
+        ("200 devices", lambda seed: d2d.random_cell(200, seed), 100),
+    ]:
+        truths = [d2d.MaxLinks(draw(seed).faded(6, seed=seed)) for seed in range(FIRST_SEED, FIRST_SEED + count)]
+
+        def seen(margin_db):
+            return {"observe": lambda truth: d2d.MaxLinks(truth.network.mean, 10 + margin_db, cellular_sinr_db=16)}
+
+        methods = {str(margin): ("auto", seen(margin)) for margin in margins}
+        models = {"robust": learned.pretrained("robust"), "gnn": learned.pretrained("gnn")}
+        models |= {"untrained": learned.LinkNetwork(error_db=6), "queue": by_load}
+        methods |= {label: (model, seen(0)) for label, model in models.items()}
+        runs = d2d.compare(truths, methods, work_limit=0.05, workers=0)
+        found, hurt = (runs.pivot(index="problem", columns="method", values=column) for column in ("objective", "hurt"))
+        margin = max(map(str, margins), key=lambda label: found[label].mean())
+        lead = (found["robust"] - found[margin]) / found[margin].mean()
+        means = [f"{found[label].mean():.2f}" for label in (margin, "0", *models)]
+        ahead = f"{lead.mean():+.1%} ± {1.96 * lead.sem():.1%}"
+        rows.append([name, f"{margin} dB", *means, ahead, f"{hurt['robust'].mean():.0%}, {hurt[margin].mean():.0%}"])
+    header = [
+        "Case",
+        "Best margin",
+        "`auto` with it",
+        "`auto` without",
+        "`robust`",
+        "`gnn`",
+        "Untrained",
+        "Queue alone",
+    ]
+    section("Links delivered", [*header, "Lead of `robust`", "User hurt: `robust`, `auto`"], rows)
+
+
+def rate(_):
+    def rates(draw, **settings):
+        return lambda seed: d2d.SumRate(draw(seed), **settings)
+
+    def placed(links, **options):
+        return rates(lambda seed: d2d.random_pairs(links, seed), snr_gap_db=6, **options)
+
+    def in_cell(seed):
+        return d2d.random_cell(seed=seed, links=50)
+
+    rows = []
+    for name, make, count, reference in [
+        ("50 links", placed(50), 200, "auto"),
+        ("500 links", placed(500), 10, "search"),
+        ("50 links, 8 dB shadowing", rates(lambda seed: d2d.random_pairs(50, seed, shadowing_db=8)), 30, "search"),
+        ("50 links in a cell", rates(in_cell), 30, "search"),
+        ("50 links, power control", placed(50, power_control=True), 50, "search"),
+        ("500 links, power control", placed(500, power_control=True), 5, "search"),
+        (
+            "10 Rayleigh links, power control",
+            rates(lambda seed: d2d.random_rayleigh(10, seed), power_control=True),
+            100,
+            "search",
+        ),
+    ]:
+        rival = "wmmse" if make(0).power_control else "fplinq"
+        methods = learned.pretrained("rate"), rival, "greedy", learned.RateNetwork(), reference
+        runs = [run(make, count, method) for method in methods]
+        best, proved = objectives(runs[-1][0]).sum(), sum(result.status == "optimal" for result in runs[-1][0])
+        cells = [f"{objectives(results).sum() / best:.1%}, {ms:,.1f} ms" for results, ms in runs[:-1]]
+        rows.append([name, str(count), *cells, f"`{reference}`, {proved} proved, {runs[-1][1]:,.1f} ms"])
+    section(
+        "Share of the sum rate", ["Case", "Layouts", "`rate`", "FPLinQ or WMMSE", "`greedy`", "Untrained", "Of"], rows
+    )
 
 
 def weighted(seed):
@@ -176,19 +280,12 @@ def regimes(_):
         "80 devices, measured gains with shadowing": (shadowed, 8),
         "300 given pairs": (lambda seed: d2d.MaxLinks(d2d.random_pairs(300, seed)), 8),
         "150 devices, outage under 10%": (lambda seed: d2d.MaxLinks(d2d.random_cell(150, seed), max_outage=0.1), 15),
-        "1,000 devices": (cell(1_000), 3),
-        "3,000 devices": (cell(3_000), 2),
     }
-    model, rows = learned.pretrained("gnn"), []
+    rows = []
     for name, (make, count) in cases.items():
-        best = objectives(run(make, count, "auto", work_limit=0.5)[0]).sum()
-        runs = [run(make, count, method) for method in (model, by_load, "greedy", "search")]
-        rows.append([name, *(f"{objectives(results).sum() / best:.1%}, {ms:,.1f} ms" for results, ms in runs)])
-    section(
-        "Other regimes: share of `auto` at `work_limit=0.5`",
-        ["Case", "Graph network", "Its load order alone", "`greedy`", "`search`"],
-        rows,
-    )
+        best = objectives(run(make, count, "auto", work_limit=0.2)[0]).sum()
+        rows.append([name, *beside_controls(make, count, best)])
+    section("Other regimes: share of `auto` at `work_limit=0.2`", ["Case", "Graph network", *CONTROLS], rows)
 
 
 def spatial(_):
@@ -199,7 +296,7 @@ def spatial(_):
     ]
     cases += [(f"300 links, age weight {weight}", pairs(300, 1, weight), 30, "5%") for weight in (0.1, 0.01)]
     cases += [(f"{links} links, rate 0.05", pairs(links, 0.05), 30, "") for links in (100, 300)]
-    cases += [(f"300 links, {sinr_db} dB", pairs(300, sinr_db=sinr_db), 30, "") for sinr_db in (-5, 5, 10)]
+    cases += [(f"300 links, {sinr_db} dB", pairs(300, sinr_db=sinr_db), 30, "5%") for sinr_db in (-5, 5, 10, 15, 20)]
     cases += [
         ("1,000 links", pairs(1_000), 10, ""),
         ("10,000 links, as dense as 300", pairs(10_000, side_m=2_887), 2, ""),
@@ -236,6 +333,7 @@ def speed(_):
         ("dbn", "100 devices", cell(100), 500),
         ("gnn", "100 devices", cell(100), 200),
         ("gnn", "200 devices", cell(200), 50),
+        ("rate", "50 links", lambda seed: d2d.SumRate(d2d.random_pairs(50, seed), snr_gap_db=6), 50),
         ("spatial", "100 links", pairs(100), 200),
         ("spatial", "500 links", pairs(500), 50),
     ]:
@@ -253,7 +351,7 @@ def speed(_):
     section("Milliseconds for each problem", header, rows)
 
 
-PARTS = {part.__name__: part for part in (dbn, gnn, regimes, spatial, simulated, speed)}
+PARTS = {part.__name__: part for part in (dbn, gnn, large, regimes, transfer, robust, rate, spatial, simulated, speed)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -39,6 +39,7 @@ def models() -> Rows:
     yield timed("gnn, 3,000 links", lambda: d2d.MaxLinks(d2d.random_pairs(3_000, 0, side_m=1_500)), gnn)
     yield timed("gnn, 50,000 links", lambda: d2d.MaxLinks(d2d.random_pairs(50_000, 0, side_m=6_500)), gnn)
     yield timed("gnn, 10,000 devices", lambda: d2d.MaxLinks(d2d.random_cell(10_000, 0)), gnn)
+    yield timed("rate, 3,000 links", lambda: d2d.SumRate(d2d.random_pairs(3_000, 0)), learned.pretrained("rate"))
     yield timed("spatial, 7,500 links", lambda: d2d.MinAge(d2d.random_pairs(7_500, 0)), spatial)
     yield timed("spatial, 50,000 links", lambda: d2d.MinAge(d2d.random_pairs(50_000, 0, side_m=6_500)), spatial)
 

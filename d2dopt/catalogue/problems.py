@@ -45,7 +45,7 @@ _MAX_LINKS = ProblemKind(
     },
     scenario="cell",
     baselines=("auto", "greedy"),
-    models=("gnn", "dbn"),
+    models=("gnn", "robust", "dbn"),
     plot=Lazy("d2dopt.plot:network"),
     explain=Lazy("d2dopt:explain"),
     pyomo_model=Lazy("d2dopt.formulations.max_links.big_m:whole_model"),
@@ -189,6 +189,7 @@ _SUM_RATE = ProblemKind(
     needs_links=True,
     by_link=True,
     baselines=("auto", "search", "fplinq", "greedy"),
+    models=("rate",),
     plot=Lazy("d2dopt.plot:network"),
     pyomo_model=Lazy("d2dopt.formulations.sum_rate.minlp:minlp"),
     definition="""\

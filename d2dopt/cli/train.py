@@ -10,7 +10,9 @@ from d2dopt.cli.flags import Flags, flag
 _SUMMARIES = {
     "dbn": "the deep belief network, for max-links at one number of devices",
     "gnn": "the graph network, for max-links at any size",
+    "rate": "the graph network, for sum-rate",
     "spatial": "the spatial scheduler, for min-age",
+    "stepwise": "the slower graph network that learns from labels, for max-links",
 }
 _SHAPES: dict[str, Flags] = {
     "dbn": {
@@ -19,6 +21,11 @@ _SHAPES: dict[str, Flags] = {
         "inputs": flag(str, "KIND", "features, or the paper's distances (features)"),
     },
     "gnn": {
+        "width": flag(int, "N", "the hidden layer's size (24)"),
+        "error_db": flag(float, "DB", "the standard deviation of the errors in the gains to train for (0)"),
+    },
+    "rate": {"rounds": flag(int, "N", "feedback rounds (12)"), "width": flag(int, "N", "the hidden layer's size (24)")},
+    "stepwise": {
         "layers": flag(int, "N", "rounds of messages (6)"),
         "width": flag(int, "N", "numbers kept by each node (32)"),
         "channels": flag(int, "N", "numbers sent along each kind of edge (8)"),
@@ -40,8 +47,10 @@ _COMMON: Flags = {
 _LABELLED: Flags = {"examples": flag(int, "N", "how many problems to draw and label, without --data")}
 _TRAINING: dict[str, Flags] = {
     "dbn": _COMMON | _LABELLED | {"pretrain_steps": flag(int, "N", "of contrastive divergence, for each layer")},
-    "gnn": _COMMON | _LABELLED,
+    "gnn": _COMMON,
+    "rate": _COMMON,
     "spatial": _COMMON,
+    "stepwise": _COMMON | _LABELLED,
 }
 
 

@@ -1,58 +1,57 @@
-"""A graph network that builds a MaxLinks schedule from the interference graph."""
+"""The graph network for MaxLinks, trained without labels."""
 
-from collections.abc import Iterable, Sequence
+import math
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 import torch
 from torch import nn
-from torch.nn.functional import binary_cross_entropy_with_logits
 
 from d2dopt import checks, interrupts
-from d2dopt.compiled import clock
 from d2dopt.formulations.max_links.problem import MaxLinks
-from d2dopt.learned import schedules
-from d2dopt.learned.graph import EDGE_KINDS, FEATURES, Graph, Remainder, lightest_first
-from d2dopt.learned.inputs import groups, problems_of_kind, seeded
-from d2dopt.learned.training_set import Data, Plan, TrainingSet, checksum, hold_out, log_uniform
-from d2dopt.radio.channels import PowerLaw
+from d2dopt.learned.draft import Draft
+from d2dopt.learned.graphs import Array, Graph, link_graph, transposed
+from d2dopt.learned.inputs import groups, problems_of_kind
+from d2dopt.learned.objective import link_objective, working_weight
+from d2dopt.learned.schedules import mixed_cell
+from d2dopt.learned.training_set import Data, Plan, TrainingSet, log_uniform, unlabelled
+from d2dopt.learned.unrolled import Cell, sigmoid
 from d2dopt.radio.scenarios import random_cell, random_pairs
+from d2dopt.solvers.max_links.accept import accept_in_order
 from d2dopt.solvers.max_links.attempt import affordable
 from d2dopt.solvers.options import Budget, Options
 from d2dopt.solvers.result import Proposal
 
-WINDOW = 1_500
-SHORTLIST = 4_000
-
-_LINKS_PER_ACCEPTANCE = 50
-_LOUDEST = 20  # Lets a cellular user make itself heard by links that each take a hundredth of its headroom.
-_WORK_PER_SHARE, _WORK_PER_EDGE = 1e-8, 4e-8
-_MIXED_CELLS = (
-    "random_cell with 80 to 320 devices: 30% at the defaults, 25% with cellular thresholds of 10 to 20 dB, and 35% "
-    "varied in threshold (0 to 20 dB), path-loss exponent (2.5 to 4), cellular users (0 to 3) and link weights; "
-    "and 10% random_pairs with 30 to 200 links"
+_USER = "the graph network"
+_TRAINING_WINDOW = 300
+_LAST_WINDOW = 80  # A smaller one is settled in one pass.
+_DRAWN = (
+    "40% random_cell with 150 to 1,500 devices, 10% random_pairs with 30 to 300 links, and 50% cells of 80 to 320 "
+    "devices and pairs with varied thresholds, path-loss exponents, cellular users and weights; all with one base "
+    "station at most, and no shadowing"
 )
 
 
-class GraphNetwork(nn.Module):
-    """A graph neural network: a `MaxLinks` method for any size, weights and gains.
+class LinkNetwork(nn.Module):
+    """A recurrent graph network: a `MaxLinks` method for any size, weights and gains, trained without labels.
 
-    It sees only the share of each receiver's bearable interference that each other link would use. The nodes are the
-    links that still fit and the receivers that they threaten. Rounds of messages give each link its chance of belonging
-    to the best completion of the schedule so far. The likeliest links are accepted, and what remains is scored again,
-    until no link fits. Pass the model to `solve` as its method.
+    It sees only the share of each receiver's bearable interference that each other link would use. Every link keeps a
+    chance of being on. In each of 8 to 24 rounds it hears its rivals' chances, the load that it would bear, the harm
+    that it would do and the price of the cellular headroom, and a small network moves its chance. The surer half of
+    the links that end up on are accepted, and the rounds start again on those that still fit. An accepted link is
+    never taken back. Pass the model to `solve` as its method.
 
-    The graph holds at most 1,500 links at a time, those that interfere least. Candidates past the first 4,000 are not
-    scored, and follow in order of their interference; where that order alone does better, it is used.
+    The graph holds up to 1,200 links at a time, the most promising first. Every link is scored before it is accepted.
 
     Parameters
     ----------
-    layers : int, default 6
-        The rounds of messages.
-    width : int, default 32
-        The numbers that each node keeps. It updates them from the logarithms of the sums that reach it.
-    channels : int, default 8
-        The positive numbers that each node sends along each kind of edge.
+    width : int, default 24
+        The size of the hidden layer.
+    error_db : float, default 0
+        The standard deviation, in dB, of the true gains about those in the problem. Above 0, the model learns to get
+        the most links through in spite of the errors, and leaves off links that fit but are not worth their harm. It
+        then makes one pass, over one graph.
     seed : int, default 0
         Fixes the random starting weights.
 
@@ -68,199 +67,134 @@ class GraphNetwork(nn.Module):
     >>> import d2dopt as d2d
     >>> from d2dopt import learned
     >>> problem = d2d.MaxLinks(d2d.random_pairs(20, seed=0))
-    >>> learned.GraphNetwork(layers=2)(problem).shape
+    >>> learned.LinkNetwork(width=8)(problem).shape
     (20,)
     """
 
-    __name__ = "gnn"
-    default_plan = Plan(steps=20_000, batch_size=8, learning_rate=0.003, examples=20_000)
-    validation_format = schedules.SHORTFALL
+    default_plan = Plan(steps=1_000, batch_size=3, learning_rate=0.01)
+    validation_format = "loss {:.4f}"
 
-    def __init__(self, *, layers: int = 6, width: int = 32, channels: int = 8, seed: int = 0):
+    def __init__(self, *, width: int = 24, error_db: float = 0.0, seed: int = 0):
         super().__init__()
-        sizes = {"layers": layers, "width": width, "channels": channels}
-        self.settings = {name: checks.whole(name, size, at_least=1, at_most=512) for name, size in sizes.items()}
+        self.error_db = checks.number("error_db", error_db, at_least=0, at_most=15)
+        self.cell = Cell(10, width, seed)
+        self.settings: dict[str, Any] = {"width": self.cell.mix.out_features, "error_db": self.error_db}
         self.record: dict[str, Any] = {}
-        with seeded(seed):
-            self.embed = nn.Linear(FEATURES, width)
-            self.layers = nn.ModuleList(_Layer(width, channels) for _ in range(layers))
-            self.read = nn.Linear(width, 1)
+        self.__name__ = "robust" if self.error_db else "gnn"
 
-    def forward(self, problem: MaxLinks, *, rescore: bool = True) -> np.ndarray:
-        """Score a problem's links. Calling the model does this.
+    def forward(self, problem: MaxLinks) -> np.ndarray:
+        """Choose a problem's links. Calling the model does this.
 
         Parameters
         ----------
         problem : MaxLinks
-            Of any size.
-        rescore : bool, default True
-            Whether to score what remains after each acceptance. Scoring once is faster and finds fewer links.
+            Of any size, at full power and on one radio channel.
 
         Returns
         -------
-        ndarray, shape (candidates,)
-            A score for each row of ``problem.candidates``, above one half for the links that it would switch on.
+        ndarray of int, shape (candidates,)
+            For each row of ``problem.candidates``, 1 if it is on and 0 if not.
         """
-        return self.predict([problem], rescore=rescore)[0]
+        return self.predict([problem])[0]
 
     @interrupts.guarded()
-    @torch.inference_mode()
-    def predict(self, problems: Iterable[MaxLinks], *, rescore: bool = True) -> list[np.ndarray]:
-        """Score many problems together, which is faster than one by one.
+    def predict(self, problems: Iterable[MaxLinks]) -> list[np.ndarray]:
+        """Choose the links of many problems, in batches on the model's device.
 
         Parameters
         ----------
         problems : iterable of MaxLinks
-            Of any sizes.
-        rescore : bool, default True
-            As for `forward`.
+            Of any sizes, each as for `forward`.
 
         Returns
         -------
         list of ndarray
-            The scores of each problem, as from `forward`.
+            The mask of each problem, as from `forward`.
         """
-        checked = problems_of_kind(MaxLinks, problems, "the graph network")
+        checked = problems_of_kind(MaxLinks, problems, _USER)
         sizes = [len(problem.candidates) for problem in checked]
-        return [scores for group in groups(checked, sizes) for scores in self._scores(group, rescore)]
+        return [draft.mask() for group in groups(checked, sizes) for draft in self._drafts(group, Budget())]
 
-    @torch.inference_mode()
     def propose(self, problem: MaxLinks, options: Options) -> Proposal:
         """The `Proposal` for `problem` within the limits in `options`. `solve` calls this in place of the model."""
         budget = options.budget
-        problem = affordable(problems_of_kind(MaxLinks, [problem], "the graph network")[0], budget.part(0.3))
-        # Accepting a long list takes time too: once in order of load, and once after the network's links.
-        short = len(problem.candidates) <= SHORTLIST
-        scoring, cut = budget.at_least(0.1).part(0.85 if short else 0.5), problem.narrowed
-        scoring.spend(_WORK_PER_SHARE * min(len(problem.candidates), SHORTLIST) ** 2)
-        draft, rescore = _Draft(problem), True
-        while rescore and len(offered := draft.remainder.offered):
-            began, graph = clock(), draft.remainder.graph(WINDOW)
-            chance = self.logits([graph])[0].cpu().double().sigmoid().numpy()
-            scoring.spend(work := 1e-3 + _WORK_PER_EDGE * len(graph.features) ** 2)
-            rescore = (scoring.seconds_left > clock() - began and scoring.work_left > work) or len(offered) == 1
-            draft.hear(chance, rescore)
-        if short and not cut:
-            return Proposal(draft.scores(), stopped=not rescore)
-        schedule, _, stopped = draft.better_order(budget)
-        return Proposal(problem.candidates[schedule], stopped=cut or stopped or not rescore)
+        problem = affordable(problems_of_kind(MaxLinks, [problem], _USER)[0], budget.part(0.3))
+        (draft,) = self._drafts([problem], budget.at_least(0.1).part(0.4))
+        chosen, cut = draft.accepted, len(draft.queue) > 0 and not self.error_db
+        if cut:
+            chosen = accept_in_order(problem, np.concatenate([chosen, np.setdiff1d(draft.queue, chosen, True)]), budget)
+        stopped = cut or problem.narrowed
+        return Proposal(problem.candidates[chosen] if stopped else draft.mask(), stopped=stopped)
 
-    def logits(self, graphs: Sequence[Graph]) -> list[torch.Tensor]:
-        """For each of the interference `graphs`, a differentiable tensor with a logit for each link on offer."""
-        like = self.read.weight
-        edges = [torch.from_numpy(graph.edges).to(like) for graph in graphs]
-        state = self.embed(torch.from_numpy(np.concatenate([graph.features for graph in graphs])).to(like))
-        for layer in self.layers:
-            state = layer(state, edges)
-        rows = self.read(state)[:, 0].split([len(graph.features) for graph in graphs])
-        return [row[: graph.offered] for row, graph in zip(rows, graphs, strict=True)]
+    def logits(self, graph: Graph, rounds: int) -> Array:
+        """Each link's logit of being on after so many `rounds` on `graph`, differentiable if that holds tensors."""
+        xp: Any = np if isinstance(graph.weight, np.ndarray) else torch
+        one, (conflict, share, _) = xp.ones_like(graph.weight), graph.edges
+        start = xp.concatenate([-xp.log(1 + one @ conflict + one @ share), 0 * one], axis=1)
+        *_, last = self.cell.rounds(self._hear, graph, start, rounds)
+        return last[:, :1]
 
     def training_set(self, data: Data | None, plan: Plan, rng: np.random.Generator) -> TrainingSet:
-        """What `train` descends on `data`, or on `plan`'s examples from `rng`: completing a random part of a label."""
-        held_out: list[schedules.Labelled] = []
-        taught = list(hold_out(schedules.labelled(data, plan, lambda: _mixed_cell(rng)), held_out, 200))
-        if (most := max(len(problem.candidates) for problem, _ in taught)) > SHORTLIST:
-            raise ValueError(f"data must hold problems of at most {SHORTLIST:,} candidates, got one of {most:,}")
+        """What `train` descends: the log of `link_objective`, on `data` or on ever new cells. It needs no `plan`."""
+        draw, held_out, total = unlabelled(data, MaxLinks, _cells, rng, 60)
 
         def loss(rng: np.random.Generator, size: int) -> torch.Tensor:
-            graphs, targets = [], []
-            for number in rng.integers(len(taught), size=size):
-                problem, chosen = taught[number]
-                remainder = Remainder(problem, np.arange(len(problem.candidates)))
-                remainder.accept(rng.permutation(chosen)[: int(len(chosen) * rng.random() ** 2)])
-                graphs.append(remainder.graph())
-                targets.append(np.isin(remainder.offered, chosen, kind="table"))
-            logits = torch.cat(self.logits(graphs))
-            return binary_cross_entropy_with_logits(logits, logits.new_tensor(np.concatenate(targets)))
+            graph = self.cell.batch([self._lesson(problem, rng) for problem in draw(rng, size)])
+            chance = self.logits(graph, _rounds(graph)).sigmoid() * (graph.weight > 0)
+            return -(working_weight(graph, chance, error_db=self.error_db) + 1e-3).log().mean()
 
-        total = checksum(chosen for _, chosen in taught)
-        return TrainingSet(loss, lambda: schedules.shortfall(self.predict, held_out), total, _MIXED_CELLS)
+        def validate() -> float:
+            chosen = [one.narrowed_to(one.candidates[self(one) > 0]) for one in held_out]
+            on = [torch.ones(len(one.candidates)) for one in chosen]
+            return -link_objective(chosen, on, softness=1e-6, error_db=self.error_db).log1p().mean().item()
 
-    def _scores(self, problems: list[MaxLinks], rescore: bool) -> list[np.ndarray]:
-        drafts = [_Draft(problem) for problem in problems]
-        unfinished = drafts
-        while unfinished := [draft for draft in unfinished if len(draft.remainder.offered)]:
-            logits = self.logits([draft.remainder.graph(WINDOW) for draft in unfinished])
-            for draft, row in zip(unfinished, logits, strict=True):
-                draft.hear(row.cpu().double().sigmoid().numpy(), rescore)
-            if not rescore:
-                break
-        return [
-            draft.scores() if len(draft.chance) <= SHORTLIST else draft.better_order(Budget())[1] for draft in drafts
-        ]
+        return TrainingSet(loss, validate, total, _DRAWN)
 
+    def _lesson(self, problem: MaxLinks, rng: np.random.Generator) -> Graph:
+        """The first graph of a problem, or at times a later one."""
+        draft = Draft(problem, _TRAINING_WINDOW)
+        graph = draft.offer(_TRAINING_WINDOW)
+        if graph and not self.error_db and rng.random() < 0.25:
+            draft.accept(np.argsort(draft.share.sum(axis=0)), int(rng.integers(1, 2 + len(draft.offered) // 12)))
+            graph = draft.offer(_TRAINING_WINDOW) or graph
+        return graph or link_graph(problem, problem.terms.take(slice(0)))
 
-class _Layer(nn.Module):
-    def __init__(self, width: int, channels: int) -> None:
-        super().__init__()
-        self.send = nn.Linear(width, EDGE_KINDS * channels)
-        self.mix = nn.Linear(width + EDGE_KINDS * channels, 2 * width)
-        self.update = nn.Linear(2 * width, width)
+    def _hear(self, xp: Any, graph: Graph, logits: Array, messages: Array) -> tuple[list[Array], Array]:
+        (conflict, share, squares), weight = graph.edges, graph.weight
+        chance = sigmoid(xp, logits[:, :1]) * (weight > 0)
+        stake, load = chance * weight, chance @ transposed(share)
+        tight = sigmoid(xp, 5 * xp.tanh(load - 1))
+        said = stake * messages * ((1 - graph.traits) / 2 if self.error_db else tight)
+        harms = xp.concatenate([stake @ conflict, said[:, :1] @ share, said[:, 1:] @ squares], axis=1)
+        heard = xp.concatenate([harms / (weight + 1e-9), load], axis=1)
+        noise = graph.traits * (self.error_db > 0)  # With exact gains, the shares allow for it in full.
+        return [xp.log(heard + 0.05), 2 * xp.tanh(heard) - 1, 4 * tight - 1, xp.log1p(10 * noise * (1 - tight))], chance
 
-    def forward(self, state: torch.Tensor, edges: list[torch.Tensor]) -> torch.Tensor:
-        sent = _LOUDEST * (self.send(state) - 3).sigmoid().view(len(state), EDGE_KINDS, -1).transpose(0, 1)
-        by_graph = sent.split([each.shape[1] for each in edges], dim=1)
-        sums = torch.cat(list(map(torch.bmm, edges, by_graph)), dim=1).transpose(0, 1).flatten(1)
-        return state + self.update(self.mix(torch.cat([state, torch.log(sums + 0.05)], dim=1)).relu())
-
-
-class _Draft:
-    """One problem's schedule in the making."""
-
-    def __init__(self, problem: MaxLinks) -> None:
-        count, required = len(problem.candidates), problem.locate(problem.required_links)
-        required = required[required >= 0]
-        order = lightest_first(problem) if count > WINDOW else np.arange(count)
-        if len(required):
-            order = np.concatenate([required, order[~np.isin(order, required)]])
-        self.problem, self.among, self.by_load = problem, order[:SHORTLIST], np.empty(count)
-        self.by_load[order] = -np.arange(count)
-        self.chance = self.by_load.copy()
-        self.remainder = Remainder(problem, self.among)
-        self.remainder.accept(np.arange(len(self.among))[: len(required)])
-
-    def hear(self, chance: np.ndarray, accept: bool) -> None:
-        offered = self.remainder.offered[: len(chance)]
-        if accept:
-            # Where many links are still to come, a few at a time lose little and save most of the passes.
-            self.remainder.accept(offered[np.argsort(-chance)[: 1 + int(chance.sum() / _LINKS_PER_ACCEPTANCE)]])
-        else:
-            self.chance[self.among[offered]] = chance
-
-    def scores(self) -> np.ndarray:
-        accepted = self.among[self.remainder.accepted]
-        self.chance[accepted] = 1 + np.arange(len(accepted), 0, -1)
-        return self.chance
-
-    def better_order(self, budget: Budget) -> tuple[np.ndarray, np.ndarray, bool]:
-        """The schedule and the scores of the network or of the order by load, and whether `budget` cut them short.
-
-        So far from its training, the network can use up a cellular user's headroom on the wrong links.
-        """
-        tried, stopped = [], False
-        for scores, share in (self.scores(), 0.5), (self.by_load, 1.0):
-            tried.append((schedules.accepted(self.problem, scores, part := budget.part(share)), scores))
-            stopped |= part.exhausted
-        return *max(tried, key=lambda one: self.problem.terms.weight[one[0]].sum()), stopped
+    @torch.inference_mode()
+    def _drafts(self, problems: list[MaxLinks], budget: Budget) -> list[Draft]:
+        """Pass after pass, until no link fits or `budget` ends."""
+        windows = [min(max(problem.network.devices // 2, 800), 1_200) for problem in problems]
+        drafts = [Draft(problem, window, budget) for problem, window in zip(problems, windows, strict=True)]
+        offers = {draft: draft.offer(window) for draft, window in zip(drafts, windows, strict=True)}
+        while graphs := {draft: graph for draft, graph in offers.items() if graph}:
+            rows = self.cell.each(list(graphs.values()), list(map(_rounds, graphs.values())), self.logits)
+            for draft, (logit,) in zip(graphs, rows, strict=True):
+                order, on = np.argsort(-logit), max(1, int(np.count_nonzero(logit > 0)))
+                if self.error_db:
+                    draft.accept(order[:on])
+                else:
+                    draft.accept(order, (on + 1) // 2 if len(order) > _LAST_WINDOW else None)
+            offers = {} if self.error_db else {draft: draft.offer(draft.window // 2) for draft in graphs}
+        return drafts
 
 
-def _mixed_cell(rng: np.random.Generator) -> MaxLinks:
-    kind, devices = rng.random(), log_uniform(rng, 80, 320)
-    if kind < 0.3:
-        return MaxLinks(random_cell(devices, rng))
-    if kind < 0.55:  # The cellular user's headroom binds first, as it does in a large cell.
-        return MaxLinks(random_cell(int(rng.integers(200, 321)), rng), cellular_sinr_db=rng.uniform(10, 20))
-    sinr_db, exponent = rng.uniform(0, 20), rng.uniform(2.5, 4)
-    if kind < 0.9:
-        # A link's range moves with the threshold. Moving the devices' power with it keeps the candidates as many.
-        power_dbm = sinr_db - 10 * (exponent - 3)
-        users = int(rng.integers(4))
-        network = random_cell(
-            min(devices, 220), rng, cellular_users=users, channel=PowerLaw(exponent), power_dbm=power_dbm
-        )
-        shape: tuple[int, ...] = (network.devices, network.devices)
-    else:
-        network = random_pairs(links := log_uniform(rng, 30, 200), rng)
-        shape = (links,)
-    weights = rng.lognormal(0, rng.random(), shape) if rng.random() < 0.6 else None
-    return MaxLinks(network, sinr_db, weights=weights)
+def _rounds(graph: Graph) -> int:
+    return min(max(4 * round(0.4 * math.sqrt(graph.weight.shape[2])), 8), 24) if graph.weight.shape[2] > 1 else 1
+
+
+def _cells(rng: np.random.Generator, count: int) -> list[MaxLinks]:
+    """Those of one batch are alike, so that little of it is padding."""
+    kind, devices, links = rng.random(), log_uniform(rng, 150, 1_500), log_uniform(rng, 30, 300)
+    if kind < 0.5:
+        return [mixed_cell(rng) for _ in range(count)]
+    return [MaxLinks(random_cell(devices, rng) if kind < 0.9 else random_pairs(links, rng)) for _ in range(count)]

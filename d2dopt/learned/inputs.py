@@ -7,6 +7,7 @@ from typing import TypeVar
 import torch
 
 from d2dopt import checks
+from d2dopt.formulations.max_links.problem import MaxLinks
 
 Problem = TypeVar("Problem")
 
@@ -25,7 +26,7 @@ def problems_of_kind(kind: type[Problem], problems: Iterable[object], user: str)
 
 
 def at_full_power(problem: Problem, user: str) -> Problem:
-    if getattr(problem, "power_control", False):
+    if isinstance(problem, MaxLinks) and problem.power_control:
         raise ValueError(f"{user} is for links at full power, and cannot be used with power_control")
     problem.network.require_one_channel(user)  # type: ignore[attr-defined]
     return problem

@@ -1,6 +1,5 @@
 """The AoI paper's spatial scheduler: access probabilities from positions alone."""
 
-import dataclasses
 import math
 import statistics
 from collections.abc import Iterable, Iterator, Sequence
@@ -16,7 +15,7 @@ from d2dopt.formulations.min_age.problem import MinAge
 from d2dopt.learned.inputs import groups, problems_of_kind, seeded
 from d2dopt.learned.neighbours import FILTER, SPAN, neighbours, rough_pairs
 from d2dopt.learned.objective import age_objective
-from d2dopt.learned.training_set import Data, Plan, TrainingSet, checksum, entries, hold_out, log_uniform
+from d2dopt.learned.training_set import Data, Plan, TrainingSet, log_uniform, unlabelled
 from d2dopt.radio.scenarios import random_pairs
 from d2dopt.solvers.options import Options
 from d2dopt.solvers.result import Proposal
@@ -26,18 +25,20 @@ LEAST_AGE_WEIGHT = 1e-5
 LEAST_ARRIVAL_RATE = 0.01
 
 _FILTER_PACE = 3.0  # The filters have further to go than the layers' weights, so their steps are scaled up.
+_DENSEST = 60  # Neighbours for each link at 0 dB: a little over what the drawn layouts have.
 _LOGIT_LIMIT = 12.0  # Keeps every probability above zero, and so every age finite.
 _WORK_PER_LINK, _WORK_PER_PAIR, _LEAST_SECONDS = 1.2e-6, 3e-8, 0.5  # Of a round. Laying out costs about two.
 _LAYOUTS = (
     f"random_pairs' defaults with 70 to 560 links, arrival rates from {LEAST_ARRIVAL_RATE:g} to 1, age weights from "
-    f"{LEAST_AGE_WEIGHT:g} to 1, and a threshold of 0 dB or, in a fifth of them, of -5 to 10 dB"
+    f"{LEAST_AGE_WEIGHT:g} to 1, and a threshold of 0 dB or, in half of them, of -7 to 22 dB"
 )
 
 
 class Layouts(NamedTuple):
     """The links of several problems, end to end, and each pair of a receiver and another link's sender in its reach."""
 
-    fixed: torch.Tensor  # [3, link]: the features that no round changes.
+    fixed: torch.Tensor  # [feature, link]: the features that no round changes.
+    thinning: torch.Tensor  # [link]: the factor on its probability, which is under 1 in a very dense layout.
     victim: torch.Tensor
     culprit: torch.Tensor
     offset: torch.Tensor  # From the receiver's cell to the sender's, as a position in a flattened composed filter.
@@ -63,6 +64,11 @@ class SpatialScheduler(nn.Module):
         The sizes of the hidden layers.
     cell_m : float, default 4
         The side of a grid cell, in metres.
+    follow_threshold : bool, default True
+        Whether the threshold is an eleventh feature, and the cells grow with it, as the reach of interference does:
+        tenfold for each 40 dB by which the links' mean threshold is over 0 dB. A layout that is `k` times as dense
+        as 60 neighbours for each link is then read, and answered, with probabilities `k` times lower. The paper's model
+        does none of this.
     seed : int, default 0
         Fixes the random starting weights.
 
@@ -83,15 +89,24 @@ class SpatialScheduler(nn.Module):
     """
 
     __name__ = "spatial"
-    default_plan = Plan(steps=15_000, batch_size=4, learning_rate=0.01)
+    default_plan = Plan(steps=8_000, batch_size=3, learning_rate=0.01)
     validation_format = "objective {:.4f}"
 
-    def __init__(self, *, rounds: int = 8, hidden: Sequence[int] = (30, 30), cell_m: float = 4.0, seed: int = 0):
+    def __init__(
+        self,
+        *,
+        rounds: int = 8,
+        hidden: Sequence[int] = (30, 30),
+        cell_m: float = 4.0,
+        follow_threshold: bool = True,
+        seed: int = 0,
+    ):
         super().__init__()
         self.rounds = checks.whole("rounds", rounds, at_least=1, at_most=100)
         self.cell_m = checks.number("cell_m", cell_m, at_least=1e-3)
         widths = [checks.whole("hidden", width, at_least=1, at_most=4096) for width in hidden]
         self.settings: dict[str, Any] = {"rounds": self.rounds, "hidden": widths, "cell_m": self.cell_m}
+        self.follow_threshold = self.settings["follow_threshold"] = bool(follow_threshold)
         self.record: dict[str, Any] = {}
         # Logarithms, since a neighbour can only add to a map. The first filter starts peaked and the others flat.
         squares = np.square(np.arange(FILTER) - FILTER // 2)
@@ -99,7 +114,7 @@ class SpatialScheduler(nn.Module):
         start[0] = np.log(10 / (1 + squares + squares[:, None]))
         self.log_filters = nn.Parameter(torch.tensor(start / _FILTER_PACE, dtype=torch.float32))
         with seeded(seed):
-            self.layers = nn.ModuleList(map(nn.Linear, [10, *widths], [*widths, 1]))
+            self.layers = nn.ModuleList(map(nn.Linear, [10 + self.follow_threshold, *widths], [*widths, 1]))
 
     def forward(self, problem: MinAge) -> np.ndarray:
         """Choose a problem's access probabilities. Calling the model does this.
@@ -170,17 +185,21 @@ class SpatialScheduler(nn.Module):
         couplings = self.couplings(layouts)
         probability = layouts.fixed.new_ones(layouts.fixed.shape[1])
         for _ in range(self.rounds):
-            maps = read_maps(layouts, couplings, probability)
+            maps = read_maps(layouts, couplings, probability * layouts.thinning)
             state = torch.cat([torch.log(maps + 0.02) / 2, probability.log()[None] / 2 + 1, layouts.fixed]).T
             for layer in self.layers[:-1]:
                 state = layer(state).relu()
             logit = 3 * self.layers[-1](state)[:, 0] - 2
-            yield (probability := torch.sigmoid(_LOGIT_LIMIT * torch.tanh(logit / _LOGIT_LIMIT)))
+            probability = torch.sigmoid(_LOGIT_LIMIT * torch.tanh(logit / _LOGIT_LIMIT))
+            yield probability * layouts.thinning
 
     def _in_cells(self, problem: MinAge) -> np.ndarray:
         if problem.network.xy is None:
             raise ValueError("the spatial scheduler needs positions, but this network was built from gains")
-        return problem.network.xy[problem.links.T] / self.cell_m
+        return problem.network.xy[problem.links.T] / (self.cell_m * self._growth(problem))
+
+    def _growth(self, problem: MinAge) -> float:
+        return 10 ** (max(float(np.mean(np.asarray(problem.sinr_db))), 0) / 40) if self.follow_threshold else 1.0
 
     def filters(self) -> torch.Tensor:
         """The three 15 x 15 filters. No direction is special, so each is averaged over the square's symmetries."""
@@ -201,38 +220,40 @@ class SpatialScheduler(nn.Module):
 
     def layouts(self, problems: Sequence[MinAge]) -> Layouts:
         """The features and the neighbours of the links of `problems`, as tensors on the model's device."""
-        fixed, pairs, first = [], [], 0
+        fixed, thinning, pairs, first = [], [], [], 0
         for problem in problems:
             senders, receivers = self._in_cells(problem)
-            features = np.empty((3, len(senders)))
+            features = np.empty((4, len(senders)))
             # In free space, a link that needs 6 dB more is as fragile as one twice as long.
             length = np.hypot(*(senders - receivers).T) * 10 ** (np.asarray(problem.sinr_db, float) / 20)
             features[0] = np.log(length.clip(0.25, 100)) - 2
             features[1] = 1 + np.log10(np.maximum(problem.arrival_rate, LEAST_ARRIVAL_RATE)) * 1.5
             features[2] = 4 * (1 + math.log10(max(problem.age_weight, LEAST_AGE_WEIGHT)) / 5) - 3
-            fixed.append(features)
+            features[3] = np.clip(np.asarray(problem.sinr_db, float), -10, 25) / 10 - 0.5
+            fixed.append(features[: 3 + self.follow_threshold])
             pairs.append(neighbours(np.floor(senders), np.floor(receivers), first))
+            # The best probabilities fall in step with density, so a denser layout is read as a thinned one.
+            crowding = pairs[-1].shape[1] / (len(senders) * _DENSEST * self._growth(problem) ** 2)
+            thinning += [1 / max(crowding, 1) if self.follow_threshold else 1] * len(senders)
             first += len(senders)
         like = self.log_filters
-        return Layouts(like.new_tensor(np.hstack(fixed)), *torch.from_numpy(np.hstack(pairs)).to(like.device))
+        by_link = like.new_tensor(np.hstack(fixed)), like.new_tensor(thinning)
+        return Layouts(*by_link, *torch.from_numpy(np.hstack(pairs)).to(like.device))
 
     def training_set(self, data: Data | None, plan: Plan, rng: np.random.Generator) -> TrainingSet:
         """What `train` descends: the log of the objective, on `data` or on ever new layouts. It needs no `plan`."""
-        held_out = [_layout(rng) for _ in range(0 if data is not None else 100)]
-        taught = [] if data is None else list(hold_out((one for one, _ in entries(data, MinAge)), held_out, 100))
-
-        def draw(rng: np.random.Generator) -> MinAge:
-            # A copy, or every problem would keep its dense matrix.
-            return dataclasses.replace(taught[rng.integers(len(taught))]) if taught else _layout(rng)
+        draw, held_out, total = unlabelled(
+            data, MinAge, lambda rng, size: [_layout(rng) for _ in range(size)], rng, 100
+        )
 
         def loss(rng: np.random.Generator, size: int) -> torch.Tensor:
-            problems = [draw(rng) for _ in range(size)]
+            problems = draw(rng, size)
             return age_objective(problems, self.probabilities(problems), log=True).mean()
 
         def validate() -> float:
             return statistics.geometric_mean(solve(problem, self).objective or 0 for problem in held_out)
 
-        return TrainingSet(loss, validate, checksum(one.solo_success.astype(np.float32) for one in taught), _LAYOUTS)
+        return TrainingSet(loss, validate, total, _LAYOUTS)
 
 
 def _layout(rng: np.random.Generator) -> MinAge:
@@ -241,7 +262,7 @@ def _layout(rng: np.random.Generator) -> MinAge:
         1.0 if rng.random() < at_one else least ** (rng.random() ** 1.5)
         for at_one, least in [(0.5, LEAST_ARRIVAL_RATE), (0.4, LEAST_AGE_WEIGHT)]
     )
-    sinr_db = 0.0 if rng.random() < 0.8 else rng.uniform(-5, 10)
+    sinr_db = 0.0 if rng.random() < 0.5 else rng.uniform(-7, 22)
     return MinAge(random_pairs(log_uniform(rng, 70, 560), rng), arrival_rate, age_weight, sinr_db)
 
 

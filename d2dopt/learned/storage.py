@@ -13,19 +13,29 @@ import torch
 import d2dopt
 from d2dopt.atomic import write_whole
 from d2dopt.learned.dbn import DBN
-from d2dopt.learned.gnn import GraphNetwork
+from d2dopt.learned.gnn import LinkNetwork
 from d2dopt.learned.inputs import usable_device
+from d2dopt.learned.rate import RateNetwork
 from d2dopt.learned.spatial import SpatialScheduler
+from d2dopt.learned.stepwise import GraphNetwork
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 _ZEROS_IN_A_ROW = 4
 
-Model = DBN | GraphNetwork | SpatialScheduler
+Model = DBN | GraphNetwork | LinkNetwork | RateNetwork | SpatialScheduler
 Tensors = dict[str, torch.Tensor]
 File = str | os.PathLike[str]
 
-MODELS: dict[str, type[Model]] = {"dbn": DBN, "gnn": GraphNetwork, "spatial": SpatialScheduler}
+MODELS: dict[str, type[Model]] = {
+    "dbn": DBN,
+    "gnn": LinkNetwork,
+    "rate": RateNetwork,
+    "robust": LinkNetwork,
+    "spatial": SpatialScheduler,
+    "stepwise": GraphNetwork,
+}
+SHIPPED = ("dbn", "gnn", "rate", "robust", "spatial")
 
 
 def pretrained(name: str, *, device: str | torch.device = "cpu") -> Model:
@@ -33,14 +43,15 @@ def pretrained(name: str, *, device: str | torch.device = "cpu") -> Model:
 
     Parameters
     ----------
-    name : {"gnn", "dbn", "spatial"}
-        A `GraphNetwork`, a `DBN` for 100 devices, or a `SpatialScheduler`.
+    name : {"gnn", "robust", "dbn", "rate", "spatial"}
+        For `MaxLinks`: a `LinkNetwork`, one for gains that are known only to within 6 dB, or a `DBN` for 100 devices.
+        For `SumRate`, a `RateNetwork`. For `MinAge`, a `SpatialScheduler`.
     device : str or torch.device, default "cpu"
         Where the model's tensors are kept.
 
     Returns
     -------
-    GraphNetwork, DBN or SpatialScheduler
+    LinkNetwork, DBN, RateNetwork or SpatialScheduler
         A method for `solve`. Its `record` holds the command that trained it and the range that it was trained on.
 
     Raises
@@ -56,8 +67,8 @@ def pretrained(name: str, *, device: str | torch.device = "cpu") -> Model:
     >>> print(result.method, result.status)
     gnn feasible
     """
-    if not isinstance(name, str) or name not in MODELS:
-        raise ValueError(f"name must be one of {', '.join(MODELS)}, got {name!r}; `load` opens a file")
+    if not isinstance(name, str) or name not in SHIPPED:
+        raise ValueError(f"name must be one of {', '.join(SHIPPED)}, got {name!r}; `load` opens a file")
     return load(Path(__file__).with_name("weights") / f"{name}.safetensors", device=device)
 
 
@@ -66,7 +77,7 @@ def save(model: Model, path: File) -> None:
 
     Parameters
     ----------
-    model : DBN, GraphNetwork or SpatialScheduler
+    model : LinkNetwork, RateNetwork, DBN, GraphNetwork or SpatialScheduler
         On any device.
     path : path
         The file. An existing one is replaced only by a complete one.
@@ -97,7 +108,7 @@ def load(path: File, *, device: str | torch.device = "cpu") -> Model:
 
     Returns
     -------
-    DBN, GraphNetwork or SpatialScheduler
+    LinkNetwork, RateNetwork, DBN, GraphNetwork or SpatialScheduler
         The model, with its `settings` and `record`.
 
     Raises
@@ -152,9 +163,19 @@ def read(path: File) -> tuple[dict[str, Any], Tensors, Tensors]:
         raise ValueError(f"{path} is damaged: its contents do not match its checksum")
     if stated is None and (name := _plainly_damaged(header, tensors)):
         raise ValueError(f"{path} is damaged: {name} holds values that training cannot have left")
+    if version == 1:
+        _upgrade(header)
     weights = {name: tensor for name, tensor in tensors.items() if not name.startswith("resume/")}
     resume = {name.removeprefix("resume/"): tensor for name, tensor in tensors.items() if name not in weights}
     return header, weights, resume
+
+
+def _upgrade(header: dict[str, Any]) -> None:
+    """From format 1, whose tensors keep their meaning."""
+    if header.get("model") == "gnn":
+        header["model"] = "stepwise"
+    elif header.get("model") == "spatial" and isinstance(header.get("settings"), dict):
+        header["settings"]["follow_threshold"] = False
 
 
 def _checksum(header: dict[str, Any], tensors: Tensors) -> str:
@@ -184,7 +205,6 @@ def _plainly_damaged(header: dict[str, Any], tensors: Tensors) -> str | None:
 
 def name_of(model: object) -> str:
     if not isinstance(model, Model):
-        raise TypeError(
-            f"model must be a {' or '.join(kind.__qualname__ for kind in MODELS.values())}, got {type(model).__name__}"
-        )
+        kinds = " or ".join(kind.__qualname__ for kind in dict.fromkeys(MODELS.values()))
+        raise TypeError(f"model must be a {kinds}, got {type(model).__name__}")
     return model.__name__

@@ -47,7 +47,7 @@ def train(
 
     Parameters
     ----------
-    model : DBN, GraphNetwork or SpatialScheduler
+    model : LinkNetwork, RateNetwork, DBN, GraphNetwork or SpatialScheduler
         A new model, or a trained one to fine-tune.
     data : path or iterable, optional
         A dataset's folder, whose ``train`` rows are used; or problems; or (problem, label) pairs. Where the model needs
@@ -70,11 +70,12 @@ def train(
         A file that is written every 20 seconds. The same call resumes from it, to the same result.
     on_validation : callable, optional
         Called with each new row of ``model.record["history"]``, a dict of the ``step``, the mean ``loss`` since the
-        last row, and the ``validation`` score: the share of the labels' weight missed, or the geometric mean objective.
+        last row, and the ``validation`` score, where lower is better: the share of the labels' weight missed, the
+        geometric mean age, or minus the mean logarithm of 1 + the objective.
 
     Returns
     -------
-    DBN, GraphNetwork or SpatialScheduler
+    LinkNetwork, RateNetwork, DBN, GraphNetwork or SpatialScheduler
         `model` itself.
 
     Raises

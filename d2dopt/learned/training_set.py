@@ -1,5 +1,6 @@
 """What a model gives the training loop, and the steps in making that which all models share."""
 
+import dataclasses
 import math
 import os
 import zlib
@@ -10,8 +11,10 @@ import numpy as np
 import torch
 
 from d2dopt import datasets
+from d2dopt.learned.inputs import at_full_power
 
 Data = str | os.PathLike[str] | Iterable[Any]
+Draw = Callable[[np.random.Generator, int], list[Any]]  # A batch of that many problems.
 Example = TypeVar("Example")
 
 _HOLD_OUT_EVERY = 10
@@ -58,6 +61,29 @@ def hold_out(stream: Iterable[Example], held_out: list[Example], most: int) -> I
             yield example
     if count < 2:
         raise ValueError(f"data must hold at least 2 problems that have a link to schedule, got {count}")
+
+
+def unlabelled(
+    data: Data | None, kind: type, random: Draw, rng: np.random.Generator, most: int
+) -> tuple[Draw, list[Any], int]:
+    """How to draw a batch from `data` or at `random`, up to `most` held-out problems, and a checksum of the others."""
+    if data is None:
+        return random, [random(rng, 1)[0] for _ in range(most)], 0
+    held_out: list[Any] = []
+    taught = list(hold_out((at_full_power(one, "a learned model") for one, _ in entries(data, kind)), held_out, most))
+
+    def draw(rng: np.random.Generator, size: int) -> list[Any]:
+        # Copies, or every problem would keep what is computed of it.
+        return [dataclasses.replace(taught[rng.integers(len(taught))]) for _ in range(size)]
+
+    return draw, held_out, checksum(map(_fingerprint, taught))
+
+
+def _fingerprint(problem: Any) -> np.ndarray:
+    if hasattr(problem, "solo_success"):
+        return np.asarray(problem.solo_success, np.float32)
+    links = problem.candidates if problem.network.links is None else problem.network.links
+    return np.asarray(problem.network.signal_w(links), np.float32)
 
 
 def checksum(arrays: Iterable[Any]) -> int:

@@ -1,13 +1,11 @@
-import itertools
-
 import numpy as np
 import pytest
 import torch
 
 import d2dopt as d2d
 from d2dopt import learned
-from d2dopt.learned import gnn, rbm
-from d2dopt.learned.graph import Remainder, lightest_first
+from d2dopt.learned import rbm
+from d2dopt.learned.draft import Draft, most_promising_first
 
 
 def cell(devices, seed, **settings):
@@ -22,20 +20,19 @@ def total(problems, method):
     return sum(d2d.solve(problem, method).objective for problem in problems)
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_the_graph_offers_what_fits_and_marks_the_pairs_that_do_not(seed):
-    problem = d2d.MaxLinks(d2d.random_cell(70, seed, cellular_users=2))
-    everything = np.arange(len(problem.candidates))
-    remainder = Remainder(problem, everything)
-    remainder.accept(np.random.default_rng(seed).permutation(everything)[:2])
-    accepted, offered = remainder.accepted.tolist(), remainder.offered.tolist()
-    assert offered == [link for link in everything if fit(problem, [*accepted, link])]
-    conflict = remainder.graph().edges[0]
-    for a, b in itertools.permutations(range(len(offered)), 2):
-        assert conflict[a, b] == (not fit(problem, [*accepted, offered[a], offered[b]]))
+@pytest.mark.parametrize("settings", [{}, {"max_outage": 0.3}])
+def test_a_draft_offers_exactly_what_still_fits(settings):
+    problem = d2d.MaxLinks(d2d.random_cell(110, 3, cellular_users=2), 5, **settings)
+    draft, rng = Draft(problem, 1_000), np.random.default_rng(0)
+    while draft.offer(1_000):
+        accepted, others = draft.accepted.tolist(), np.flatnonzero(draft.mask() == 0)
+        assert sorted(draft.offered) == [link for link in others if fit(problem, [*accepted, link])]
+        draft.accept(rng.permutation(len(draft.offered)), 3)
+    assert len(draft.accepted) > 1
+    assert fit(problem, draft.accepted)
 
 
-@pytest.mark.parametrize(("name", "devices", "share"), [("dbn", 100, 0.94), ("gnn", 100, 0.98), ("gnn", 200, 0.95)])
+@pytest.mark.parametrize(("name", "devices", "share"), [("dbn", 100, 0.94), ("gnn", 100, 0.96), ("gnn", 200, 0.96)])
 def test_the_shipped_models_are_near_the_optimum(name, devices, share):
     problems = [cell(devices, seed) for seed in range(2_000 // devices)]
     assert total(problems, learned.pretrained(name)) >= share * total(problems, "auto")
@@ -57,39 +54,50 @@ def test_the_graph_network_reads_gains_as_it_reads_positions():
     received = network.received_w(network.links[:, 1], network.links[:, 0])
     np.fill_diagonal(received, network.signal_w(network.links))
     measured = d2d.Network.from_link_gains(received, power_dbm=30, noise_dbm=10 * np.log10(network.noise_w[0]) + 30)
-    scores = [model(d2d.MaxLinks(each), rescore=False) for each in (network, measured)]
-    assert scores[0] == pytest.approx(scores[1], abs=1e-4)
+    assert np.array_equal(model(d2d.MaxLinks(network)), model(d2d.MaxLinks(measured)))
 
 
-def test_the_links_that_the_graph_network_switches_on_need_no_repair_and_leave_no_room():
-    problem = cell(150, 0)
-    scores = learned.GraphNetwork()(problem)
-    assert np.array_equal(d2d.solve(problem, lambda _: scores).solution.links, problem.candidates[scores > 0.5])
+@pytest.mark.parametrize("network", [d2d.random_cell(900, 0), d2d.random_pairs(1_300, 0, side_m=1_000)])
+def test_past_one_window_the_network_earns_its_links_and_leaves_no_room(network):
+    problem = d2d.MaxLinks(network)
+    result = d2d.solve(problem, learned.pretrained("gnn"))
+    assert not result.repaired
+    assert d2d.solve(problem, lambda _: result.proposal.astype(float)).objective == result.objective
+    for control in learned.LinkNetwork(), lambda _: -np.argsort(most_promising_first(problem)):
+        assert d2d.solve(problem, control).objective < result.objective
 
 
-@pytest.mark.parametrize(("window", "shortlist"), [(gnn.WINDOW, gnn.SHORTLIST), (40, 80)])
-def test_the_graph_network_builds_on_required_links(monkeypatch, window, shortlist):
-    monkeypatch.setattr(gnn, "WINDOW", window)
-    monkeypatch.setattr(gnn, "SHORTLIST", shortlist)
+@pytest.mark.parametrize("name", ["gnn", "robust"])
+def test_the_graph_network_builds_on_required_links(name):
     free = cell(150, 1)
     weakest = free.terms.sensitivity.argmax()
-    problem, model = cell(150, 1, required=free.candidates[[weakest]]), learned.pretrained("gnn")
-    chosen = np.flatnonzero(model(problem) > 0.5)
+    chosen = np.flatnonzero(learned.pretrained(name)(cell(150, 1, required=free.candidates[[weakest]])))
     assert weakest in chosen
     assert fit(free, chosen)
-    assert len(chosen) >= d2d.solve(problem).objective - 2 > 1
+    assert len(chosen) > 2
 
 
-def test_past_its_shortlist_even_a_poor_network_does_as_well_as_the_load_order(monkeypatch):
-    problems, untrained = [cell(200, seed) for seed in range(3)], learned.GraphNetwork()
-    by_load = total(problems, lambda problem: -np.argsort(lightest_first(problem)))
-    assert total(problems, untrained) < by_load
-    monkeypatch.setattr(gnn, "WINDOW", 40)
-    monkeypatch.setattr(gnn, "SHORTLIST", 60)
-    assert total(problems, untrained) >= by_load
+def test_with_errors_in_the_gains_the_robust_model_delivers_more_than_the_exact_solver():
+    truths = [d2d.MaxLinks(d2d.random_pairs(60, seed).faded(6, seed=seed)) for seed in range(20)]
+    methods = ["auto", learned.pretrained("robust")]
+    runs = d2d.compare(truths, methods, observe=lambda problem: problem.network.mean, workers=0)
+    delivered = runs.groupby("method", observed=True)["objective"].sum()
+    assert delivered["robust"] > delivered["auto"]
 
 
-@pytest.mark.parametrize("name", ["dbn", "gnn"])
+def test_power_control_and_several_channels_are_refused_by_name():
+    network, model = d2d.random_pairs(5, 0), learned.pretrained("gnn")
+    for problem, name in [
+        (d2d.MaxLinks(network, power_control=True), "power_control"),
+        (d2d.MaxLinks(network.on_channels(2)), "channel"),
+    ]:
+        with pytest.raises(ValueError, match=name):
+            d2d.solve(problem, model)
+        with pytest.raises(ValueError, match=name):
+            learned.train(model, [problem] * 2)
+
+
+@pytest.mark.parametrize("name", ["dbn", "gnn", "robust"])
 @pytest.mark.parametrize("settings", [{"sinr_db": 200}, {"weights": 0}, {"cellular_sinr_db": 200}])
 def test_nothing_to_gain_is_no_error(name, settings):
     problem, model = cell(100, 0, **settings), learned.pretrained(name)

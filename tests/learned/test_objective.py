@@ -80,3 +80,62 @@ def test_the_logarithm_stays_finite_in_float32_where_the_objective_does_not():
 def test_bad_probabilities_are_refused(rows, error, message):
     with pytest.raises(error, match=message):
         learned.age_objective(problems(), rows)
+
+
+def shares_for(sizes):
+    rng = np.random.default_rng(0)
+    return [torch.tensor(rng.uniform(0.1, 0.9, size), requires_grad=True) for size in sizes]
+
+
+def test_the_rate_objective_is_what_solve_reports_and_its_gradient_matches_differences():
+    batch = [
+        d2d.SumRate(d2d.random_pairs(7, 0, side_m=150), np.arange(7), 6, power_control=True),
+        d2d.SumRate(d2d.random_rayleigh(4, 1), power_control=True),
+        d2d.SumRate(d2d.random_cell(seed=2, links=5), power_control=True, cellular_sinr_db=-100),
+    ]
+    shares = shares_for([7, 4, 5])
+    reported = [
+        d2d.solve(one, lambda _, row=row: row.detach().numpy()).objective
+        for one, row in zip(batch, shares, strict=True)
+    ]
+    assert learned.rate_objective(batch, shares).tolist() == pytest.approx(reported, rel=1e-9)
+    assert torch.autograd.gradcheck(lambda *rows: learned.rate_objective(batch, rows), shares)
+
+
+@pytest.mark.parametrize("error_db", [0, 6])
+def test_the_link_objectives_gradient_matches_differences(error_db):
+    batch = [
+        d2d.MaxLinks(d2d.random_pairs(8, 0, side_m=200), weights=np.arange(8)),
+        d2d.MaxLinks(d2d.random_cell(50, 1)),
+    ]
+    chances = shares_for([len(one.candidates) for one in batch])
+    assert torch.autograd.gradcheck(lambda *rows: learned.link_objective(batch, rows, error_db=error_db), chances)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_over_all_schedules_the_link_objective_is_exact_where_feasible_and_never_above_the_optimum(seed):
+    problem = d2d.MaxLinks(d2d.random_pairs(7, seed, side_m=170), weights=1 + np.arange(7) / 7)
+    masks = (np.arange(128)[:, None] >> np.arange(7) & 1).astype(bool)
+    values = learned.link_objective([problem] * 128, torch.tensor(masks * 1.0), softness=1e-6).numpy()
+    results = [d2d.solve(problem, lambda _, mask=mask: mask) for mask in masks]
+    feasible = np.array([not result.repaired for result in results])
+    assert 7 < feasible.sum() < 128
+    assert values[feasible] == pytest.approx([result.objective for result in results if not result.repaired])
+    assert (values[~feasible] < (masks @ problem.terms.weight)[~feasible]).all()
+    assert values.max() == pytest.approx(d2d.solve(problem).objective)
+
+
+def test_the_link_objective_with_errors_is_near_what_shadowed_networks_deliver():
+    problem = d2d.MaxLinks(d2d.random_pairs(60, 0))
+    links = d2d.solve(problem).solution.links
+    on = torch.tensor(np.isin(problem.candidates[:, 0], links[:, 0]) * 1.0)
+    truths = (d2d.MaxLinks(problem.network.faded(6, seed=seed)) for seed in range(200))
+    delivered = np.mean([(d2d.Schedule(truth, links).margin_db >= 0).sum() for truth in truths])
+    assert delivered < 0.8 * len(links)
+    assert learned.link_objective([problem], [on], error_db=6).item() == pytest.approx(delivered, rel=0.05)
+
+
+def test_shares_out_of_range_are_refused():
+    problem = d2d.SumRate(d2d.random_pairs(2, 0))
+    with pytest.raises(ValueError, match="shares must be from 0 to 1"):
+        learned.rate_objective([problem], torch.tensor([[0.5, np.nan]]))

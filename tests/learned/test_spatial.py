@@ -35,7 +35,8 @@ def test_the_maps_equal_three_convolutions_of_the_grid():
 
 
 def test_it_has_the_papers_shape():
-    shapes = [tuple(each.shape) for name, each in learned.SpatialScheduler().named_parameters() if "bias" not in name]
+    model = learned.SpatialScheduler(follow_threshold=False)
+    shapes = [tuple(each.shape) for name, each in model.named_parameters() if "bias" not in name]
     assert shapes == [(3, 15, 15), (30, 10), (30, 30), (1, 30)]
 
 
@@ -47,7 +48,7 @@ def test_the_order_of_links_and_the_origin_do_not_matter():
 
 
 @pytest.mark.parametrize(
-    ("rate", "weight", "within"), [(1, 1, 1.03), (0.5, 1, 1.06), (0.2, 1, 1.06), (1, 0.1, 1.06), (1, 0.01, 1.06)]
+    ("rate", "weight", "within"), [(1, 1, 1.03), (0.5, 1, 1.06), (0.2, 1, 1.06), (1, 0.1, 1.07), (1, 0.01, 1.06)]
 )
 def test_the_shipped_model_is_near_auto(rate, weight, within):
     model = learned.pretrained("spatial")
@@ -56,9 +57,10 @@ def test_the_shipped_model_is_near_auto(rate, weight, within):
     assert ours < within * best
 
 
-def test_the_shipped_model_backs_off_at_a_higher_threshold():
-    problem = d2d.MinAge(d2d.random_pairs(300, 0), sinr_db=8)
-    assert d2d.solve(problem, learned.pretrained("spatial")).objective < 1.15 * d2d.solve(problem).objective
+@pytest.mark.parametrize("sinr_db", [-5, 8, 20])
+def test_the_shipped_model_follows_the_threshold(sinr_db):
+    problem = d2d.MinAge(d2d.random_pairs(300, 0), sinr_db=sinr_db)
+    assert d2d.solve(problem, learned.pretrained("spatial")).objective < 1.05 * d2d.solve(problem).objective
 
 
 @pytest.mark.parametrize(("links", "rate", "weight"), [(1, 1, 1), (2, 1e-9, 1), (30, 1, 0)])

@@ -80,6 +80,12 @@ def lightest_first(problem: MaxLinks) -> np.ndarray:
     return np.argsort(-terms.weight / (load + 1e-12), kind="stable")
 
 
+def accept_in_turn(share: np.ndarray, order: np.ndarray) -> np.ndarray:
+    """The links of `order` that fit in turn. `share` has a row for each link, and then for each other headroom."""
+    protected, others = np.concatenate([np.arange(share.shape[1], len(share)), order]), len(share) - share.shape[1]
+    return protected[others : _accept(share, np.zeros(len(share)), order[:0], np.empty(0, bool), protected, others)]
+
+
 @kernel
 def _accept(
     share: np.ndarray, load: np.ndarray, offered: np.ndarray, remains: np.ndarray, protected: np.ndarray, count: int
