@@ -145,8 +145,8 @@ def dbn(folder):
     link_table(
         100,
         500,
-        {"DBN": model} | dbn_variants(folder) | controls | graph_models(),
-        {"DBN": "92%, in a tenth of `milp`'s time", "Graph network": "98%"},
+        {"DBN": model} | dbn_variants(folder) | controls,
+        {"DBN": "92%, in a tenth of `milp`'s time"},
         [("`milp`, `strengthen=False` (first 100)", 100, "milp", {"strengthen": False})],
     )
 
