@@ -11,7 +11,7 @@ _SAMPLE = 150
 _CROWDING = 1.5
 _LATER_LINK = 0.4  # Each further link of a sender counts for less, as only one of them can be on.
 _LEAST_ROOM = 1e-12
-_WORK_PER_SHARE, _WORK_PER_EDGE, _WORK_PER_PASS = 4e-9, 2e-8, 2e-3
+_WORK_PER_SHARE, _WORK_PER_EDGE, _WORK_PER_PASS = 2e-9, 2e-8, 2e-3
 
 
 class Draft:
@@ -21,6 +21,7 @@ class Draft:
         self.problem, self.window, self.budget, count = problem, window, budget or Budget(), len(problem.candidates)
         self.queue = most_promising_first(problem) if count > window else np.arange(count)
         self.queue = self.queue[problem.terms.weight[self.queue] > 0]
+        self.work_per_share = _WORK_PER_SHARE + problem.network.paths.seconds_per_gain
         self.accepted, self.load = self.queue[:0], np.empty(0)
         self.spent, self.busy = np.zeros(len(problem.cellular_share)), np.zeros(problem.network.devices, bool)
         if len(problem.required_links):
@@ -40,7 +41,7 @@ class Draft:
             on_accepted = problem.shares(problem.terms.take(self.accepted), terms) / _room(self.load)
             taken = np.concatenate([taken, on_accepted[on_accepted.sum(axis=1) > 1]])
         self.share = np.concatenate([share, taken])
-        self.budget.spend(_WORK_PER_PASS + _WORK_PER_EDGE * share.size)
+        self.budget.spend(_WORK_PER_PASS + (_WORK_PER_EDGE + self.work_per_share) * share.size)
         return link_graph(problem, terms, share, taken)
 
     def accept(self, order: np.ndarray, most: int | None = None) -> None:
@@ -60,7 +61,7 @@ class Draft:
         self.load = np.concatenate([self.load + problem.loads(before, new), own_load]) if len(self.load) else own_load
         self.spent += problem.cellular_share[:, new.links[:, 0]].sum(axis=1)
         self.busy[new.links] = True
-        self.budget.spend(_WORK_PER_SHARE * 2 * len(links) * len(self.accepted))
+        self.budget.spend(self.work_per_share * 2 * len(links) * len(self.accepted))
 
     def _take(self, window: int) -> tuple[np.ndarray, np.ndarray]:
         """Take links that fit off the queue, with the load that each would bear. Those passed over never fit again."""
@@ -78,7 +79,7 @@ class Draft:
                 return found[:0], loads[:0]
             some, queue = queue[:window], queue[window:]
             load = problem.loads(problem.terms.take(some), active)
-            self.budget.spend(_WORK_PER_SHARE * 3 * len(some) * len(self.accepted))
+            self.budget.spend(self.work_per_share * 3 * len(some) * len(self.accepted))
             some, load = some[load <= 1], load[load <= 1]
             fits = (problem.shares(active, problem.terms.take(some)) + self.load[:, None] <= 1).all(axis=0)
             found, loads = np.concatenate([found, some[fits]]), np.concatenate([loads, load[fits]])

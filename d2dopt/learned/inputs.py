@@ -28,6 +28,8 @@ def problems_of_kind(kind: type[Problem], problems: Iterable[object], user: str)
 def at_full_power(problem: Problem, user: str) -> Problem:
     if isinstance(problem, MaxLinks) and problem.power_control:
         raise ValueError(f"{user} is for links at full power, and cannot be used with power_control")
+    if isinstance(problem, MaxLinks) and problem.two_way:
+        raise ValueError(f"{user} sees only the data's direction, and cannot be used with two_way")
     problem.network.require_one_channel(user)  # type: ignore[attr-defined]
     return problem
 

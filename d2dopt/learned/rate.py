@@ -122,7 +122,7 @@ class RateNetwork(nn.Module):
         """The `Proposal` for `problem` within the limits in `options`, which may leave out the last rounds."""
         budget, pairs = options.budget, len(_checked([problem])[0].links) ** 2
         work = _WORK_PER_PAIR * pairs
-        laying_out = 2 * work + pairs * problem.network.paths.scan_seconds_per_pair
+        laying_out = 2 * work + pairs * problem.network.paths.seconds_per_gain
         if (needed := laying_out + _FEWEST_ROUNDS * work) > max(budget.seconds_left, _LEAST_SECONDS):
             raise ValueError(f"time_limit is too short: the rate network needs about {needed:.1f} s here")
         budget.spend(laying_out)
@@ -159,7 +159,7 @@ class RateNetwork(nn.Module):
             logits = self.logits(graph, self.rounds)
             chance, level = logits[:, :1].sigmoid() * (graph.weight > 0), _level(torch, graph, logits)
             value = sum(_sampled_value(graph, chance, level, rng) for _ in range(_SAMPLES)) / _SAMPLES
-            return (overspent(graph, chance * level).log1p() - torch.log(value + 0.1)).mean()
+            return (overspent(graph, chance * level).log1p() - torch.log(torch.as_tensor(value) + 0.1)).mean()
 
         def validate() -> float:
             return -float(np.mean([math.log1p(solve(problem, self).objective or 0) for problem in held_out]))

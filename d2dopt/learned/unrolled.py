@@ -72,7 +72,8 @@ class Cell(nn.Module):
 
     def each(self, graphs: Sequence[Graph], rounds: Sequence[int], run: Callable[[Graph, int], Array]) -> list[Array]:
         """For each graph, what `run` makes of it in so many `rounds`, in NumPy. Like graphs run in batches."""
-        answers, sizes = {}, [graph.weight.shape[2] for graph in graphs]
+        answers: dict[int, Array] = {}
+        sizes = [graph.weight.shape[2] for graph in graphs]
         for count in set(rounds):
             alike = [number for number, own in enumerate(rounds) if own == count]
             step = max(1, _BATCH_ENTRIES // max(1, *(sizes[number] for number in alike)) ** 2)

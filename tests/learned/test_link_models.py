@@ -85,10 +85,11 @@ def test_with_errors_in_the_gains_the_robust_model_delivers_more_than_the_exact_
     assert delivered["robust"] > delivered["auto"]
 
 
-def test_power_control_and_several_channels_are_refused_by_name():
+def test_power_control_acknowledgements_and_several_channels_are_refused_by_name():
     network, model = d2d.random_pairs(5, 0), learned.pretrained("gnn")
     for problem, name in [
         (d2d.MaxLinks(network, power_control=True), "power_control"),
+        (d2d.MaxLinks(network, two_way=True), "two_way"),
         (d2d.MaxLinks(network.on_channels(2)), "channel"),
     ]:
         with pytest.raises(ValueError, match=name):
