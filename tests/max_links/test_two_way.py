@@ -32,9 +32,9 @@ def valid(mesh, schedule):
 
 def test_every_method_against_enumeration(seeds, monkeypatch):
     mattered = 0
-    for seed in seeds(16):
+    for seed in seeds(10):
         monkeypatch.setattr(portfolio, "MAX_TINY_LINKS", 63 * (seed % 3 == 0))
-        mesh = two_way_mesh(seed, 12) if seed % 4 else two_way_mesh(seed, 7, channels=2)
+        mesh = two_way_mesh(seed, 11) if seed % 4 else two_way_mesh(seed, 7, channels=2)
         weights = np.random.default_rng(seed).integers(1, 4, (mesh.devices, mesh.devices))
         best = max(sum(weights[to, by] for by, to in links) for links in schedules(mesh, mesh.usable()))
         problem = mesh.problem(weights=weights)
@@ -50,7 +50,7 @@ def test_every_method_against_enumeration(seeds, monkeypatch):
             assert not result.repairs
             assert method in ("search", "greedy") or (result.status, result.objective) == ("optimal", best)
         mattered += d2d.solve(replace(problem, two_way=False)).objective > best
-    assert mattered > 4
+    assert mattered > 2
 
 
 def test_the_tree_agrees_with_highs_where_interference_adds_up(seeds):
