@@ -3,6 +3,11 @@ import pytest
 from channel_oracle import random_site
 
 import d2dopt as d2d
+from d2dopt.solvers.max_links.channels import prove
+from d2dopt.solvers.max_links.channels.prices import PriceBound
+from d2dopt.solvers.max_links.exact.tree import Tree
+from d2dopt.solvers.max_links.incumbent import Incumbent
+from d2dopt.solvers.max_links.table import make_table
 
 
 def case(seed, power_control=False):
@@ -121,3 +126,28 @@ def test_code_for_one_channel_refuses_several(build):
 def test_a_schedule_on_one_channel_has_its_channel():
     assert d2d.solve(d2d.MaxLinks(crossed().on_channel(12))).solution.radio_channel.tolist() == [12]
     assert set(d2d.solve(d2d.MaxLinks(d2d.random_pairs(9, seed=0))).solution.radio_channel) == {0}
+
+
+def test_each_part_of_the_proof_is_sound_alone(seeds):
+    """Small tables never reach these parts through `solve`. Each starts from nothing, so that a wrong bound shows."""
+    closed = 0
+    for seed in (seed for seed in seeds(36) if seed % 3):
+        _, problem, _, best = case(seed)
+        if not best:
+            continue
+        table = make_table(spread := problem.spread, np.flatnonzero(spread.terms.weight))
+        rows = spread.terms.links[table.positions]
+        devices, groups = spread.network.device_of(rows), prove._equal_channels(spread, rows)
+        by_prices, by_tree = (Incumbent(table, table.required, tol=0.0) for _ in range(2))
+        list(PriceBound(by_prices, devices, groups, seed).steps())
+        list(Tree(by_tree, seed, off=prove._mirror_images(by_tree, groups)).steps())
+        assert by_tree.value == pytest.approx(best)
+        assert min(by_prices.bound, prove._matching_bound(devices, table.weight)) >= best * (1 - 1e-9)
+        closed += by_prices.bound <= best * 1.01
+    assert closed >= 3
+
+
+def test_equal_channels_are_proved_as_a_general_solver_proves_them():
+    problem = d2d.MaxLinks(d2d.random_pairs(24, seed=0, side_m=200, radio_channels=3))
+    ours, theirs = d2d.solve(problem), d2d.solve(problem, "milp")
+    assert (ours.status, theirs.status, ours.objective) == ("optimal", "optimal", theirs.objective)
