@@ -5,10 +5,9 @@ So a link on a channel is one more candidate, and all that is new is that radios
 """
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -28,10 +27,22 @@ class SpreadPaths:
 
     simple_law = link_matrix = None
 
-    def __getattr__(self, name: str) -> Any:
-        if name not in ("on_demand", "has_shadowing", "seconds_per_gain"):
-            raise AttributeError(name)
-        return getattr(self.each[0], name)
+    @property
+    def on_demand(self) -> bool:
+        return self.each[0].on_demand
+
+    @property
+    def has_shadowing(self) -> bool:
+        return self.each[0].has_shadowing
+
+    @property
+    def seconds_per_gain(self) -> float:
+        return 5e-9 + self.each[0].seconds_per_gain / (1 if self._cheap_and_equal else len(self.each))
+
+    @cached_property
+    def _cheap_and_equal(self) -> bool:
+        """Whether it costs less to compute every gain and mask most than to sort the radios by channel."""
+        return self.each[0].simple_law is not None and all(paths is self.each[0] for paths in self.each)
 
     @property
     def scan_seconds_per_pair(self) -> float:
@@ -42,14 +53,11 @@ class SpreadPaths:
         return None if (xy := self.each[0].xy) is None else np.tile(xy[: self.devices], (len(self.each), 1))
 
     def between(self, receivers: np.ndarray, senders: np.ndarray) -> np.ndarray:
-        (hears_on, receivers), (sends_on, senders) = (
-            np.divmod(receivers, self.devices),
-            np.divmod(senders, self.devices),
-        )
-        gain = np.zeros((len(receivers), len(senders)))
-        for channel in set(hears_on.tolist()).intersection(sends_on.tolist()):
-            rows, columns = np.flatnonzero(hears_on == channel), np.flatnonzero(sends_on == channel)
-            gain[rows[:, None], columns] = self.each[channel].between(receivers[rows], senders[columns])
+        if not self._cheap_and_equal:
+            return by_channel([paths.between for paths in self.each], self.devices, receivers, senders)
+        hears_on, sends_on = receivers // self.devices, senders // self.devices
+        gain = self.each[0].between(receivers - hears_on * self.devices, senders - sends_on * self.devices)
+        gain *= hears_on.astype(np.int16)[:, None] == sends_on.astype(np.int16)
         return gain
 
     def along(self, links: np.ndarray) -> np.ndarray:
@@ -108,7 +116,7 @@ class SpreadNetwork(Network):
         return len(self.whole.radio_channels)
 
     def device_of(self, radios: np.ndarray) -> np.ndarray:
-        return radios % self.whole.devices
+        return radios - radios // self.whole.devices * self.whole.devices  # NumPy's remainder is far slower.
 
     def channel_of(self, rows: np.ndarray) -> np.ndarray:
         """The position of each row's channel."""
@@ -128,6 +136,18 @@ class SpreadNetwork(Network):
     def link_name(self, link: ArrayLike) -> str:
         label = self.whole.radio_channels[np.asarray(link)[0] // self.whole.devices]
         return f"{super().link_name(link)} on channel {label}"
+
+
+def by_channel(
+    blocks: Sequence[Callable[[np.ndarray, np.ndarray], np.ndarray]], size: int, rows: np.ndarray, columns: np.ndarray
+) -> np.ndarray:
+    """Entries of a matrix that is zero but for a block of `size` for each channel, whose entries `blocks` give."""
+    result, row_on, column_on = np.zeros((len(rows), len(columns))), rows // size, columns // size
+    for channel in np.bincount(row_on).nonzero()[0].tolist():
+        own, others = np.flatnonzero(row_on == channel), np.flatnonzero(column_on == channel)
+        if len(others):
+            result[own[:, None], others] = blocks[channel](rows[own] - channel * size, columns[others] - channel * size)
+    return result
 
 
 def devices_of(network: Network, radios: np.ndarray) -> np.ndarray:

@@ -80,6 +80,7 @@ def _finishing_work(problem: MaxLinks, start: int) -> float:
     senders = min(problem.network.devices, count)
     if problem.power_control:  # The schedule will grow from the start.
         return 5e-7 * count + 8 * solving_work(min(senders, start + 150))
+    senders = int(senders / getattr(problem.network, "channels", 1) ** 0.5)  # A link is on one channel at most.
     if senders > 5_000:  # Cellular users can bear only so many loud senders.
         senders = min(senders, 5_000 + int((problem.cellular_share < 1e-3).all(axis=0).sum()))
     return 2e-7 * count + (4e-10 + problem.network.paths.seconds_per_gain / 10) * senders**2

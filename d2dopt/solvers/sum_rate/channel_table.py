@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from d2dopt.radio.spread import by_channel
 from d2dopt.solvers.sum_rate.table import RateLinks
 
 
@@ -25,12 +26,7 @@ class ChannelTable(RateLinks):
         return np.concatenate([part.caused(own) for part, own in zip(self.parts, self._split(stake), strict=True)])
 
     def block(self, receivers: np.ndarray, senders: np.ndarray) -> np.ndarray:
-        (hears_on, receivers), (sends_on, senders) = np.divmod(receivers, self._links), np.divmod(senders, self._links)
-        ratio = np.zeros((len(receivers), len(senders)))
-        for channel in set(hears_on.tolist()).intersection(sends_on.tolist()):
-            rows, columns = np.flatnonzero(hears_on == channel), np.flatnonzero(sends_on == channel)
-            ratio[rows[:, None], columns] = self.parts[channel].block(receivers[rows], senders[columns])
-        return ratio
+        return by_channel([part.block for part in self.parts], self._links, receivers, senders)
 
     def strongest(self, links: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
         """Each link itself and its loudest neighbours, on every channel, so that a search among them can move links."""

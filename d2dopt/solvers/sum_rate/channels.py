@@ -8,6 +8,7 @@ import numpy as np
 from d2dopt.solvers.options import Budget
 from d2dopt.solvers.sum_rate.large_table import AnyTable
 from d2dopt.solvers.sum_rate.on_off import search as on_off
+from d2dopt.solvers.sum_rate.on_off.baselines import fplinq
 from d2dopt.solvers.sum_rate.power.ascent import Climb, ascend, work_of_step
 from d2dopt.solvers.sum_rate.power.flips import flip
 from d2dopt.solvers.sum_rate.power.repair import SAFE_LOAD, exclusive, repair
@@ -66,7 +67,7 @@ def first_answer(
     if power_control:
         found.append(ascend(table, repair(table, dealt), 30, budget.part(0.3), heat=3.0))
     else:
-        found.append(prune(table, dealt))
+        found += [prune(table, dealt), fplinq(replace(table, weight=table.weight * dealt), budget.part(0.6), 12) * 1.0]
     x, rng = max(found, key=table.value).copy(), np.random.default_rng(seed)
     pairs = np.array(list(itertools.combinations(range(channels), 2)))
     for _ in range(_SWEEPS):

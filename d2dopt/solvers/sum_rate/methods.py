@@ -109,7 +109,7 @@ def _on_off_start(problem: SumRate, table: AnyTable, start: np.ndarray | None, o
     if (count := len(problem.network.radio_channels)) == 1:
         return start
     starts = [] if start is None else [start.astype(float)]
-    return channels.first_answer(table, count, False, starts, options.budget.part(0.5), options.seed) > 0
+    return channels.first_answer(table, count, False, starts, options.budget.part(0.8), options.seed) > 0
 
 
 def _for_a_proof(problem: SumRate, table: AnyTable, start: np.ndarray | None) -> AnyTable:

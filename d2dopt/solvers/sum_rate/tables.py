@@ -22,9 +22,8 @@ def table_of(problem: SumRate, exact: bool = False, channels: int = 1) -> AnyTab
         return _on_channels(problem, exact)
     paths, snr, weight, cellular = problem.network.paths, problem.snr, problem.weight, problem.cellular_share
     links = problem.links.copy()  # A writable one, which the kernels are compiled for.
-    if paths.on_demand and len(links) * channels**0.5 > (
-        _DENSE_LINKS if paths.simple_law and not exact else _MOST_DENSE_LINKS
-    ):
+    most = _DENSE_LINKS if paths.simple_law and not exact else max(_DENSE_LINKS / 2, _MOST_DENSE_LINKS / channels**0.5)
+    if paths.on_demand and len(links) > most:
         require_noise(snr)
         return LargeTable(snr, weight, cellular, links, problem.network, problem.background_w)
     require_noise(snr, inr := problem.inr())
