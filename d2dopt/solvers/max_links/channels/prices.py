@@ -9,6 +9,7 @@ grows as needed, keeps that search short.
 
 import math
 from collections.abc import Generator, Iterator
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -18,9 +19,11 @@ from d2dopt.solvers.max_links.incumbent import Incumbent
 from d2dopt.solvers.max_links.table import Table
 from d2dopt.solvers.min_frame.filling import Rebuilder, fill
 from d2dopt.solvers.min_frame.russian_doll import RussianDollSearch, sweeps
+from d2dopt.solvers.result import SolverError
 
 _COLUMNS_PER_ROUND, _MOVES, _WORK_PER_SLICE = 10, 30, 0.002
 _FIRST_CORE, _THIN, _FOR_LOWERING, _DIRECTIONS = 0.6, 0.25, 0.3, 4
+_DEEPEST, _BONUS = 12, 4.0
 _ROUNDING = 1e-8  # In units of the heaviest weight, and over that of the search.
 
 _Column = tuple[int, np.ndarray]  # A group, and a slot as rows of its first channel.
@@ -36,44 +39,75 @@ class PriceBound:
         self._columns: list[_Column] = []
 
     def steps(self) -> Iterator[float]:
-        """Yields the work of each short step, until no prices can lower the bound."""
-        incumbent, program, links = self.incumbent, self._new_program(), len(self._weight)
-        channels, unit = np.array([len(rows) for rows in self.groups]), incumbent.top_weight
+        """Yields the work of each short step, until neither prices nor branching can lower the bound."""
+        incumbent, weight, unit = self.incumbent, self._weight, self.incumbent.top_weight
         for group, rows in enumerate(self.groups):
             for slot in [*np.isin(rows, incumbent.chosen), *np.eye(rows.shape[1], dtype=bool)]:
-                yield self._add(program, group, rows[0, slot])
+                yield self._add(group, rows[0, slot])
         crowding = np.minimum(incumbent.table.affectance_t, 1)
         crowding = np.bincount(self._link_of, crowding.sum(axis=0) + crowding.sum(axis=1)) / np.bincount(self._link_of)
-        waiting, core = np.argsort(-crowding).astype(np.int32), int(_FIRST_CORE * links)
+        for size in range(int(_FIRST_CORE * len(weight)), len(weight), 1 + len(weight) // 30):
+            core = weight * (np.argsort(np.argsort(-crowding)) < size)
+            won, thin = (weight - core).sum(), _THIN * incumbent.mean_weight / unit
+            value, use = yield from self._relax(core, incumbent.next_target / unit - won, thin)
+            if use is None:
+                return incumbent.lower_bound_to(unit * (value + won))
+        goal = incumbent.next_target
+        while goal * (1 - 1e-9 if incumbent.step else 1 + 1e-3) <= incumbent.bound:
+            value, use = yield from self._relax(weight, goal / unit)
+            if use is None:
+                incumbent.lower_bound_to(unit * value)
+                goal = math.inf if incumbent.step else incumbent.next_target
+            else:  # No prices give a bound under this value.
+                above = incumbent.round_up(max(unit * value, goal) + incumbent.step * 1e-3)
+                goal = above if incumbent.step else (3 * above + incumbent.bound) / 4
+        while incumbent.step and not incumbent.proved:
+            if not (yield from self._rules_out(weight, (goal := incumbent.bound) / unit, _DEEPEST)):
+                break
+            incumbent.rule_out(goal)
+        return None
+
+    def _rules_out(self, weight: np.ndarray, goal: float, depth: int) -> Generator[float, None, bool]:
+        """Whether no schedule reaches `goal`, by branching on whether a link is on, whatever its channel.
+
+        A link that is off weighs nothing. One that is on earns a bonus, which is then asked of the schedule too.
+        """
+        if (use := (yield from self._relax(weight, goal))[1]) is None:
+            return True
+        doubt = use * (1 - use) * (weight == self._weight) * weight
+        if not depth or doubt[link := doubt.argmax()] < 1e-6:
+            return False
+        own = np.arange(len(weight)) == link
+        on, off = (weight + _BONUS * own, goal + _BONUS), (weight * ~own, goal)
+        return (yield from self._rules_out(*on, depth - 1)) and (yield from self._rules_out(*off, depth - 1))
+
+    def _relax(
+        self, weight: np.ndarray, goal: float, thin: float = 1e-5
+    ) -> Generator[float, None, tuple[float, np.ndarray | None]]:
+        """A proved bound under `goal`; or the program's value once it is within `thin` of that, and each link's use."""
+        program, links, channels = self._program, len(weight), np.array([len(rows) for rows in self.groups])
+        program.changeColsCost(links, np.arange(links, dtype=np.int32), -weight)
         while True:
-            program.changeColsCost(core, waiting[:core], -self._weight[waiting[:core]])
-            waiting, core = waiting[core:], 0
             in_own_thread(program.run)
-            yield 4e-4 + 1e-9 * (program.getInfo().simplex_iteration_count + 10) * (links**2 + 2 * program.getNumNz())
-            solution = program.getSolution()
+            yield 1e-3 + 1e-9 * (program.getInfo().simplex_iteration_count + 10) * (links**2 + 2 * program.getNumNz())
+            if not (solution := program.getSolution()).dual_valid:
+                raise SolverError(f"HiGHS ended with {program.getModelStatus().name} on the prices of links")
             price, worth = np.split(np.maximum(solution.row_dual, 0.0), [links])
-            rest, price = np.maximum(self._weight - price, 0.0).sum(), price[self._link_of]
-            least = unit * (rest + worth @ channels)  # No prices on this core give a lower bound.
-            if len(waiting) and least > incumbent.next_target - _THIN * incumbent.mean_weight:
-                core = min(len(waiting), 1 + links // 30)
-                continue
-            goal = incumbent.round_up(least + incumbent.step * 1e-3)
-            goal = max(goal if incumbent.step else (3 * least + incumbent.bound) / 4, incumbent.next_target)
-            if goal * (1 - 1e-9 if incumbent.step else 1 + 1e-3) > incumbent.bound or not solution.dual_valid:
-                return
-            slack = 0.995 * (goal / unit - rest - worth @ channels)
-            caps = worth + (1 - _FOR_LOWERING) * slack / channels.sum()  # These keep the bound under the goal.
-            used = [self._columns[at] for at in np.flatnonzero(solution.col_value[links:])]
-            found = yield from self._search(used, price, caps)
+            rest, price, values = np.maximum(weight - price, 0.0).sum(), price[self._link_of], solution.col_value
+            if (slack := goal - rest - worth @ channels) < thin:
+                return goal - slack, np.array(values[:links])
+            caps = worth + 0.99 * (1 - _FOR_LOWERING) * slack / channels.sum()  # These keep the bound under the goal.
+            found = yield from self._search([self._columns[at] for at in np.flatnonzero(values[links:])], price, caps)
             for group in range(0 if found else len(caps)):
                 most, slots = yield from self._most(group, price, caps[group], _FOR_LOWERING * slack / len(caps))
                 rest, found = rest + most, found + slots
             if not found:
-                incumbent.lower_bound_to(unit * rest)
+                return (rest, None) if rest < goal else (goal, np.array(values[:links]))
             for group, slot in found:
-                yield self._add(program, group, slot)
+                yield self._add(group, slot)
 
-    def _new_program(self) -> Any:
+    @cached_property
+    def _program(self) -> Any:
         """A link of the core earns its weight as far as slots cover it, and a group has as many slots as channels."""
         import highspy
 
@@ -87,12 +121,12 @@ class PriceBound:
         program.addCols(links, np.zeros(links), np.zeros(links), np.ones(links), links, each, each, -np.ones(links))
         return program
 
-    def _add(self, program: Any, group: int, slot: np.ndarray) -> float:
+    def _add(self, group: int, slot: np.ndarray) -> float:
         """As a column, with as many more links as fit. Returns the work done."""
         slot = fill(self.incumbent.table, offered := np.append(slot, self._rng.permutation(self.groups[group][0])))
         self._columns.append((group, slot))
         entries = np.append(self._link_of[slot], len(self._weight) + group).astype(np.int32)
-        program.addCol(0.0, 0.0, np.inf, len(entries), entries, np.append(np.ones(len(slot)), -1.0))
+        self._program.addCol(0.0, 0.0, np.inf, len(entries), entries, np.append(np.ones(len(slot)), -1.0))
         return 4e-5 + 1e-9 * len(slot) * len(offered)
 
     def _priced(self, group: int, price: np.ndarray) -> Table:

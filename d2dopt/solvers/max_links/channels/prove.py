@@ -18,7 +18,7 @@ _MOST_PRICED_LINKS = 250  # On a channel. Past this its exact search does not en
 _MOST_MATCHED_DEVICES, _MOSTLY = 100, 0.8
 _LONGEST_COOLING = 5.0
 _PROVING_PER_COOLING = 4
-_HEAD_START = 0.3  # The work after which the tree joins the prices, which settle most small problems sooner.
+_HEAD_START = 0.5  # The work after which the tree joins the prices, which settle most small problems sooner.
 
 
 def prove_on_channels(problem: SpreadMaxLinks, incumbent: Incumbent, budget: Budget, seed: int, threads: int) -> None:
@@ -46,7 +46,7 @@ def prove_on_channels(problem: SpreadMaxLinks, incumbent: Incumbent, budget: Bud
             del spent[search]
             spent = dict.fromkeys(spent, 0.0)
         else:
-            spent[search] += work * (_PROVING_PER_COOLING if search is coolings and len(spent) > 2 else 1)
+            spent[search] += work * (_PROVING_PER_COOLING if search is coolings else 1)
             budget.spend(work * (search is not coolings))
 
 
