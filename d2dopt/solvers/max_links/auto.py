@@ -26,7 +26,8 @@ def auto(problem: MaxLinks, options: Options) -> Proposal:
     attempt = Attempt(problem, options if small else from_full_power(problem, options))
     (incumbent, complete), problem, budget = attempt.first_incumbent(), attempt.problem, attempt.budget
     for_the_tree = complete and len(incumbent.table.weight) <= MAX_TREE_LINKS
-    if for_the_tree and not _spreads_out(attempt, incumbent):
+    on_channels = complete and isinstance(problem, SpreadMaxLinks)
+    if (for_the_tree and not _spreads_out(attempt, incumbent)) or (on_channels and not for_the_tree):
         _prover(problem)(incumbent, budget, options.seed, options.threads)
     if incumbent.proved and complete:
         return Proposal(problem.terms.links[incumbent.positions], incumbent.bound)

@@ -5,24 +5,30 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from d2dopt.formulations.max_links.problem import CONFLICT
 from d2dopt.formulations.max_links.spread import SpreadMaxLinks
 from d2dopt.solvers.max_links.bounds import device_bound
 from d2dopt.solvers.max_links.channels.prices import PriceBound
 from d2dopt.solvers.max_links.exact.tiny import MAX_TINY_LINKS, enumerate_tiny
-from d2dopt.solvers.max_links.exact.tree import Tree
+from d2dopt.solvers.max_links.exact.tree import MAX_TREE_LINKS, Tree
 from d2dopt.solvers.max_links.incumbent import Incumbent
-from d2dopt.solvers.max_links.portfolio import anneal
+from d2dopt.solvers.max_links.portfolio import anneal, prove
+from d2dopt.solvers.max_links.table import make_table
 from d2dopt.solvers.options import Budget
 
 _MOST_PRICED_LINKS = 250  # On a channel. Past this its exact search does not end.
 _MOST_MATCHED_DEVICES, _MOSTLY = 100, 0.8
+_FEW_CHANNELS, _WORK_PER_CHANNEL = 3, 0.03  # With more, the others can nearly always supply everything.
 _LONGEST_COOLING = 5.0
 _PROVING_PER_COOLING = 4
 _HEAD_START = 0.5  # The work after which the tree joins the prices, which settle most small problems sooner.
 
 
 def prove_on_channels(problem: SpreadMaxLinks, incumbent: Incumbent, budget: Budget, seed: int, threads: int) -> None:
-    """As `prove`. Each next step goes to whichever search has had the least work."""
+    """As `prove`. Each next step goes to whichever search has had the least work.
+
+    A table too large for the tree gets only the first bounds.
+    """
     table, rows = incumbent.table, problem.terms.links[incumbent.table.positions]
     if len(rows) <= MAX_TINY_LINKS:
         budget.spend(enumerate_tiny(incumbent))
@@ -30,12 +36,14 @@ def prove_on_channels(problem: SpreadMaxLinks, incumbent: Incumbent, budget: Bud
         return
     devices, groups = problem.network.device_of(rows), _equal_channels(problem, rows)
     incumbent.lower_bound_to(most := device_bound(problem))
-    anneal(incumbent, 300, budget.part(0.3), seed, threads=1)
+    anneal(incumbent, min(300, 45_000 / len(rows)), budget.part(0.3), seed, threads=1)
     shared = len(np.unique(devices)) < _MOSTLY * np.unique(devices, axis=0).size
     if shared and not incumbent.proved and incumbent.value > _MOSTLY * most:
         incumbent.lower_bound_to(_matching_bound(devices, table.weight))
+    if len(rows) > MAX_TREE_LINKS:
+        return
     coolings = _coolings(incumbent, budget, seed, threads)
-    tree = Tree(incumbent, seed, off=_mirror_images(incumbent, groups)).steps()
+    tree = _tree(problem, incumbent, groups, budget, seed)
     spent = {coolings: 0.0, tree: 0.0}
     few = max(one.shape[1] for one in groups) <= _MOST_PRICED_LINKS
     if few and table.coupled is None and not len(table.required) and not shared:
@@ -48,6 +56,38 @@ def prove_on_channels(problem: SpreadMaxLinks, incumbent: Incumbent, budget: Bud
         else:
             spent[search] += work * (_PROVING_PER_COOLING if search is coolings else 1)
             budget.spend(work * (search is not coolings))
+
+
+def _tree(
+    problem: SpreadMaxLinks, incumbent: Incumbent, groups: list[np.ndarray], budget: Budget, seed: int
+) -> Iterator[float]:
+    off = _mirror_images(incumbent, groups)
+    if problem.network.channels <= _FEW_CHANNELS:
+        off |= _too_fragile(problem, incumbent, groups, budget)
+    yield from Tree(incumbent, seed, off).steps()
+
+
+def _too_fragile(problem: SpreadMaxLinks, incumbent: Incumbent, groups: list[np.ndarray], budget: Budget) -> np.ndarray:
+    """Marks rows that no better schedule holds. A channel must supply what the others cannot, even at their best.
+
+    That takes many links, and a weak one cannot bear even the faintest so many senders.
+    """
+    table, most = incumbent.table, []
+    for rows in groups:
+        alone = Incumbent(make_table(problem, table.positions[rows[0]]), rows[0, :0], tol=0.0)
+        prove(alone, Budget(budget.deadline, min(budget.work_left / 8, _WORK_PER_CHANNEL), budget), seed=0, threads=1)
+        most.append(alone.bound)
+    total, off = np.dot(most, [len(rows) for rows in groups]), np.zeros(len(table.weight), bool)
+    for rows, own in zip(groups, most, strict=True):
+        senders = problem.terms.links[table.positions[rows[0]], 0]
+        order, shares = (
+            senders.argsort(),
+            table.affectance_t[np.ix_(rows[0], rows[0])] + CONFLICT * np.eye(len(senders)),
+        )
+        faintest = np.minimum.reduceat(shares[order], np.unique(senders[order], return_index=True)[1])
+        crowd = 1 + (np.sort(faintest, axis=0).cumsum(axis=0) <= 1 + 1e-9).sum(axis=0)
+        off[rows[:, (crowd * incumbent.top_weight + total - own) * (1 + 1e-9) < incumbent.next_target]] = True
+    return off
 
 
 def _coolings(incumbent: Incumbent, budget: Budget, seed: int, threads: int) -> Iterator[float]:

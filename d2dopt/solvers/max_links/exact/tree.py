@@ -23,7 +23,7 @@ _ROUNDING = 1e-9  # In units of the heaviest weight.
 class Tree:
     """Raises `incumbent` and lowers its bound. Weights are scaled so that the heaviest is 1.
 
-    `off` marks links without which there is still an optimal schedule.
+    `off` marks links without which there is still an optimal schedule, unless the incumbent is one.
     """
 
     def __init__(self, incumbent: Incumbent, seed: int, off: np.ndarray | None = None) -> None:
