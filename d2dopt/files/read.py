@@ -278,7 +278,9 @@ def _from_surveys(reader: Reader, surveys: list[Survey], options: Options) -> _R
     else:
         links, values = np.argwhere(usable.any(axis=0).T & stations.sends[:, None] & stations.receives), LinkValues()
     if dead.any() and links is not None:
-        for sender, receiver in links[(dead.any(axis=0) & ~usable.any(axis=0))[links[:, 1], links[:, 0]]][:1].tolist():
+        for sender, receiver in links[np.asarray(dead.any(axis=0) & ~usable.any(axis=0))[links[:, 1], links[:, 0]]][
+            :1
+        ].tolist():
             raise ValueError(
                 f"{survey.label}: the link {stations.name(sender)} -> {stations.name(receiver)} delivered no packet. "
                 "Take it out of the links, or ignore delivery ratios with columns={'pdr': None}"
@@ -290,7 +292,7 @@ def _from_surveys(reader: Reader, surveys: list[Survey], options: Options) -> _R
     assumed, one_way = np.zeros(usable.shape[1:], bool), False
     if links is not None:
         audible = options.noise_dbm is None or (options.missing_dbm or -np.inf) > options.noise_dbm
-        one_way = (~usable if audible else dead)[:, *links.T].any()
+        one_way = bool((~usable if audible else dead)[:, *links.T].any())
         assumed[links[:, 1], links[:, 0]] = ~usable[:, links[:, 1], links[:, 0]].any(axis=0)
     masks = usable | assumed if len(surveys) > 1 or one_way else [None]
     each = [surveyed_network(one, stations, links, options, mask) for one, mask in zip(surveys, masks, strict=True)]

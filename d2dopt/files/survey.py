@@ -1,7 +1,7 @@
 """A radio survey: the power at which each device hears each other."""
 
 import re
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,7 +24,7 @@ class Survey(NamedTuple):
     signal_share: np.ndarray | None = None  # Of each level, as a wanted signal. By default it is all.
 
 
-def read_readings(table: FileTable, radio_channel: object, combine: str) -> dict[int | str, Survey]:
+def read_readings(table: FileTable, radio_channel: object, combine: str) -> dict[Any, Survey]:
     """From rows of sender, receiver and RSSI: a survey for each of the chosen radio channels, by its label."""
     ends = [table.names(end) for end in ("tx", "rx")]
     names = sorted({name for words, _ in ends for name in words}, key=_natural)

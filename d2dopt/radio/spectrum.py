@@ -59,7 +59,7 @@ class Spectrum:
         )
 
 
-def _of(values: np.ndarray | None, users: np.ndarray) -> np.ndarray | None:
+def _of(values: np.ndarray | None, users: np.ndarray) -> Any:
     return None if values is None else values[users]
 
 
@@ -70,7 +70,9 @@ def checked_labels(channels: int | Iterable[object]) -> Labels:
     labels: list[Any] = list(channels)
     checks.whole("the number of radio channels", len(labels), at_least=1, at_most=MAX_CHANNELS)
     text = checked_names("the radio channels' labels", labels, len(labels), "channel") or ()
-    return tuple(map(int, labels)) if all(isinstance(one, Integral) and abs(one) < 2**31 for one in labels) else text
+    return (
+        tuple(map(int, labels)) if all(isinstance(one, Integral) and abs(int(one)) < 2**31 for one in labels) else text
+    )
 
 
 def positions(name: str, chosen: ArrayLike, labels: Sequence[object]) -> np.ndarray:

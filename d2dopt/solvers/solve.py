@@ -44,10 +44,9 @@ def solve(
     method : str or callable
         One of the problem's methods, a trained model, or a function that takes the problem and returns an answer. For
         `MaxLinks` an answer is one score per candidate link, and links are then accepted in order of score while they
-        fit; or it is a boolean mask or (sender, receiver) rows, which are only pruned. On several radio channels, rows
-        may hold the channel too, and `solve` chooses it otherwise. With power control the powers
-        are found for it, unless it is a `Schedule` with powers that work. For `MinAge` it is each link's access
-        probability.
+        fit; or it is a boolean mask or (sender, receiver) rows, which are only pruned. With power control the powers
+        are found for it, unless it is a `Schedule` with powers that work. On several radio channels, rows may have a
+        third column of channels, which are otherwise found too. For `MinAge` it is each link's access probability.
     time_limit : float, optional
         In seconds, 60 by default. When it is reached, the best answer so far is returned with the bound so far.
     work_limit : float, optional

@@ -23,7 +23,8 @@ class SpreadMaxLinks(MaxLinks):
     @classmethod
     def of(cls, whole: MaxLinks) -> "SpreadMaxLinks":
         told = {one.name: getattr(whole, one.name) for one in fields(MaxLinks) if one.init}
-        return cls(**told | {"network": SpreadNetwork.of(whole.network), "required": None})
+        told |= {"network": SpreadNetwork.of(whole.network), "required": None}
+        return cls(**told)
 
     def pinning(self, rows: np.ndarray) -> "SpreadMaxLinks":
         """A copy in which these rows are required."""

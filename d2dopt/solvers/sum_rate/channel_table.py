@@ -38,7 +38,8 @@ class ChannelTable(RateLinks):
             near[channel == at, 1:], ratios[channel == at, 1:] = self.parts[at].strongest(link[channel == at], width)
         near[:, 0], ratios[:, 0] = link, self.signal[links] + ratios[:, 1]
         kept = np.argsort(near[:, 1:] == link[:, None], axis=1, kind="stable")[:, :-1] + 1  # Itself only once.
-        near, ratios = (np.hstack([one[:, :1], np.take_along_axis(one, kept, axis=1)]) for one in (near, ratios))
+        order = np.hstack([np.zeros((len(links), 1), np.int64), kept])
+        near, ratios = np.take_along_axis(near, order, axis=1), np.take_along_axis(ratios, order, axis=1)
         rows = near[:, :, None] + (channel[:, None, None] + np.arange(channels)) % channels * self._links
         return rows.reshape(len(links), -1)[:, :count], ratios.repeat(channels, axis=1)[:, :count]
 

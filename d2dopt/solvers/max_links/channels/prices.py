@@ -140,7 +140,7 @@ class PriceBound:
         self, used: list[_Column], price: np.ndarray, caps: np.ndarray
     ) -> Generator[float, None, list[_Column]]:
         """Slots that earn more than their caps, by short walks from those in use."""
-        found = {}
+        found: dict[tuple[int, bytes], _Column] = {}
         for group, cap in enumerate(caps):
             table, before, place_of = self._priced(group, price / cap), len(found), np.full(len(price), -1)
             rebuilder, place_of[table.positions] = Rebuilder(table, self._rng), np.arange(len(table.weight))
