@@ -86,5 +86,5 @@ def active_links(model: Any) -> np.ndarray:
     [[1, 4]]
     """
     return np.array([link for link, x in model.x.items() if (x.value or 0) > 0.5], dtype=np.int64).reshape(
-        -1, model.x.dim() or 2
+        -1, model.x.dim() if len(model.x) else 2
     )

@@ -102,6 +102,12 @@ def test_the_pyomo_model_and_the_conflict_graph(seeds):
             assert graph.has_edge(one, other) != (apart and len({*one[:2], *other[:2]}) == 4)
 
 
+@pytest.mark.parametrize("channels", [1, 2])
+def test_a_model_without_candidates_has_no_active_links(channels):
+    problem = d2d.MaxLinks(crossed(channels), sinr_db=200)
+    assert d2d.solve(problem, lambda _: d2d.active_links(d2d.pyomo_model(problem))).objective == 0
+
+
 def test_explain_covers_every_channel(seeds):
     problem = d2d.MaxLinks(crossed(links=3), weights=[2, 2, 1])
     schedule = d2d.Schedule(problem, problem.network.links[:2], radio_channel=[12, 11])

@@ -18,6 +18,6 @@ def choosing_channels(method: Callable[..., Proposal]) -> Callable[..., Proposal
             return method(problem, options, **own)
         from d2dopt.solvers.max_links.channels.answers import run_on_radios
 
-        return run_on_radios(partial(method, **own), problem, options)
+        return run_on_radios(partial(method, **own), problem, options, proves=method.__name__ in ("auto", "milp"))
 
     return run

@@ -18,6 +18,7 @@ from d2dopt.solvers.max_links.infeasibility import find_infeasibility
 from d2dopt.solvers.options import Options
 from d2dopt.solvers.result import Infeasibility, Proposal
 
+_WORK_WHILE_PINNED = 0.1
 _MOST_WEIGHTED_DEVICES = 2_000  # Under free pairing, a bonus needs a matrix of weights.
 
 
@@ -63,12 +64,17 @@ def sent_on_radios(problem: MaxLinks, answer: Any) -> Any:
     return np.concatenate([rows[placed], network.on(links[left], np.arange(left.sum()) % network.channels)])
 
 
-def run_on_radios(method: Callable[[MaxLinks, Options], Proposal], problem: MaxLinks, options: Options) -> Proposal:
+def run_on_radios(
+    method: Callable[[MaxLinks, Options], Proposal], problem: MaxLinks, options: Options, proves: bool
+) -> Proposal:
     pinned, start, _ = on_radios(problem, np.empty((0, 3)) if options.start is None else options.start, "start")
     options = options._replace(start=None if options.start is None else start.links)
     if len(problem.required_links):
-        proposal = method(pinned, options._replace(budget=options.budget.part(0.5)))
-        proposal = proposal if proposal.bound is None else _unpinned(method, problem, options, proposal.answer)
+        budget = options.budget.part(0.5 if proves else 1.0)
+        if proves and pinned.network.devices <= _MOST_WEIGHTED_DEVICES:  # A proof for these channels would be wasted.
+            budget.work_left = min(budget.work_left, _WORK_WHILE_PINNED)
+        proposal = method(pinned, options._replace(budget=budget))
+        proposal = _unpinned(method, problem, options, proposal.answer) if proves else proposal
     else:
         proposal = method(pinned, options)
     return proposal._replace(answer=numbered(pinned.network, proposal.answer))
