@@ -47,7 +47,7 @@ table = pd.DataFrame(rows, columns=["pairs", "seed", "allocation", "sum_rate", "
 
 for column in ("sum_rate", "served"):
     print_means(table, "pairs", column, "allocation")
-rates, layout = example.panels(2, (6.4, 6.8))
+rates, layout = example.panels(2, (6.0, 7.4))
 d2d.plot.sweep(table, "pairs", "sum_rate", rates, by="allocation", ylabel="sum rate (bit/s/Hz)", xticks=counts)
 d2d.plot.network(results["shared, with power control"], layout)
 example.save(table)
