@@ -184,8 +184,14 @@ def transfer(_):
 
         tuned = learned.train(learned.pretrained("gnn"), map(make, range(200)), steps=100, learning_rate=0.002)
         best = objectives(run(make, 20, "auto", work_limit=0.2)[0]).sum()
-        rows.append([f"{name}, {devices:,} devices", *beside_controls(make, 20, best, [tuned])])
-    section("Share of `auto`'s links at `work_limit=0.2`", ["Case", "As shipped", "Fine-tuned", *CONTROLS], rows)
+        rows.append(
+            [f"{name}, {devices:,} devices", *beside_controls(make, 20, best, [tuned, learned.pretrained("stepwise")])]
+        )
+    section(
+        "Share of `auto`'s links at `work_limit=0.2`",
+        ["Case", "As shipped", "Fine-tuned", "`stepwise`", *CONTROLS],
+        rows,
+    )
 
 
 def robust(_):
@@ -284,8 +290,10 @@ def regimes(_):
     rows = []
     for name, (make, count) in cases.items():
         best = objectives(run(make, count, "auto", work_limit=0.2)[0]).sum()
-        rows.append([name, *beside_controls(make, count, best)])
-    section("Other regimes: share of `auto` at `work_limit=0.2`", ["Case", "Graph network", *CONTROLS], rows)
+        rows.append([name, *beside_controls(make, count, best, [learned.pretrained("stepwise")])])
+    section(
+        "Other regimes: share of `auto` at `work_limit=0.2`", ["Case", "Graph network", "`stepwise`", *CONTROLS], rows
+    )
 
 
 def spatial(_):

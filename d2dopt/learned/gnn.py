@@ -118,7 +118,7 @@ class LinkNetwork(nn.Module):
     def propose(self, problem: MaxLinks, options: Options) -> Proposal:
         """The `Proposal` for `problem` within the limits in `options`. `solve` calls this in place of the model."""
         budget = options.budget
-        problem = affordable(problems_of_kind(MaxLinks, [problem], _USER)[0], budget.part(0.3))
+        problem = affordable(problems_of_kind(MaxLinks, [problem], _USER)[0], budget.part(0.6))
         (draft,) = self._drafts([problem], budget.at_least(0.1).part(0.4))
         chosen, cut = draft.accepted, len(draft.queue) > 0 and not self.error_db
         if cut:

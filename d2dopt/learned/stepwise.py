@@ -35,7 +35,7 @@ _MIXED_CELLS = (
 class GraphNetwork(nn.Module):
     """The stepwise graph network: a `MaxLinks` method that learns from labels, for any size, weights and gains.
 
-    No weights are shipped for it, as `LinkNetwork` is several times faster. Files of format 1 named ``gnn`` are these.
+    It is slower than `LinkNetwork`, and finds more links in small problems. A ``gnn`` file of format 1 is one.
 
     It sees only the share of each receiver's bearable interference that each other link would use. The nodes are the
     links that still fit and the receivers that they threaten. Rounds of messages give each link its chance of belonging

@@ -35,7 +35,6 @@ MODELS: dict[str, type[Model]] = {
     "spatial": SpatialScheduler,
     "stepwise": GraphNetwork,
 }
-SHIPPED = ("dbn", "gnn", "rate", "robust", "spatial")
 
 
 def pretrained(name: str, *, device: str | torch.device = "cpu") -> Model:
@@ -43,15 +42,15 @@ def pretrained(name: str, *, device: str | torch.device = "cpu") -> Model:
 
     Parameters
     ----------
-    name : {"gnn", "robust", "dbn", "rate", "spatial"}
-        For `MaxLinks`: a `LinkNetwork`, one for gains that are known only to within 6 dB, or a `DBN` for 100 devices.
-        For `SumRate`, a `RateNetwork`. For `MinAge`, a `SpatialScheduler`.
+    name : {"gnn", "robust", "stepwise", "dbn", "rate", "spatial"}
+        For `MaxLinks`: a `LinkNetwork`, one for gains that are known only to within 6 dB, a `GraphNetwork`, or a
+        `DBN` for 100 devices. For `SumRate`, a `RateNetwork`. For `MinAge`, a `SpatialScheduler`.
     device : str or torch.device, default "cpu"
         Where the model's tensors are kept.
 
     Returns
     -------
-    LinkNetwork, DBN, RateNetwork or SpatialScheduler
+    LinkNetwork, GraphNetwork, DBN, RateNetwork or SpatialScheduler
         A method for `solve`. Its `record` holds the command that trained it and the range that it was trained on.
 
     Raises
@@ -67,8 +66,8 @@ def pretrained(name: str, *, device: str | torch.device = "cpu") -> Model:
     >>> print(result.method, result.status)
     gnn feasible
     """
-    if not isinstance(name, str) or name not in SHIPPED:
-        raise ValueError(f"name must be one of {', '.join(SHIPPED)}, got {name!r}; `load` opens a file")
+    if not isinstance(name, str) or name not in MODELS:
+        raise ValueError(f"name must be one of {', '.join(MODELS)}, got {name!r}; `load` opens a file")
     return load(Path(__file__).with_name("weights") / f"{name}.safetensors", device=device)
 
 

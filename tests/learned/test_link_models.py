@@ -32,7 +32,9 @@ def test_a_draft_offers_exactly_what_still_fits(settings):
     assert fit(problem, draft.accepted)
 
 
-@pytest.mark.parametrize(("name", "devices", "share"), [("dbn", 100, 0.94), ("gnn", 100, 0.96), ("gnn", 200, 0.96)])
+@pytest.mark.parametrize(
+    ("name", "devices", "share"), [("dbn", 100, 0.94), ("gnn", 100, 0.96), ("gnn", 200, 0.96), ("stepwise", 100, 0.98)]
+)
 def test_the_shipped_models_are_near_the_optimum(name, devices, share):
     problems = [cell(devices, seed) for seed in range(2_000 // devices)]
     assert total(problems, learned.pretrained(name)) >= share * total(problems, "auto")

@@ -13,7 +13,7 @@ import torch
 import d2dopt as d2d
 from d2dopt import learned
 
-NAMES = ["dbn", "gnn", "rate", "robust", "spatial"]
+NAMES = ["dbn", "gnn", "rate", "robust", "spatial", "stepwise"]
 WEIGHTS = Path(learned.__file__).with_name("weights")
 
 
@@ -36,11 +36,14 @@ def rewritten(tmp_path, **changes):
 
 @pytest.mark.parametrize("name", NAMES)
 def test_a_batch_gives_what_single_calls_give(name):
-    model, problems = learned.pretrained(name), [problem_for(name, seed) for seed in range(35)]
+    model, problems = (
+        learned.pretrained(name),
+        [problem_for(name, seed) for seed in range(5 if name == "stepwise" else 35)],
+    )
     pairs = zip(problems, model.predict(iter(problems)), strict=True)
     # Rounding may tip the choice between two links that are as good as each other.
     alike = [together == pytest.approx(model(problem), abs=1e-3) for problem, together in pairs]
-    assert sum(alike) >= len(alike) - 2 * (name in ("gnn", "robust"))
+    assert sum(alike) >= len(alike) - 2 * (name in ("gnn", "robust", "stepwise"))
     assert model.predict([]) == []
 
 
