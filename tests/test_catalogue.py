@@ -6,6 +6,7 @@ import json
 import multiprocessing
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, fields, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -149,6 +150,8 @@ def test_an_entry_that_would_lose_or_mix_up_data_is_refused(change, message):
 
 
 def assert_describes(parameters, function):
+    if isinstance(function, partial):
+        function = partial(loaded(function.func), *function.args, **function.keywords)
     arguments = inspect.signature(loaded(function)).parameters
     assert parameters.keys() <= arguments.keys()
     shown = {name: one.default for name, one in parameters.items() if one.default is not None}
