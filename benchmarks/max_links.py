@@ -151,20 +151,35 @@ def limits() -> Rows:
         "2,000 pairs": d2d.random_pairs(2000, SEED),
         "50,000 pairs over 11 km": d2d.random_pairs(50_000, SEED, side_m=11_000),
     }.items():
-        runs = [timed(d2d.solve, [partial(d2d.MaxLinks, network)], method=method, time_limit=1) for method in methods]
-        yield name, *(f"{seconds:.2f} ({result.objective:,.0f})" for (result,), (seconds,) in runs)
+        yield name, *(within_a_second(network, method) for method in methods)
+
+
+def within_a_second(network: d2d.Network, method: str) -> str:
+    try:
+        (result,), (seconds,) = timed(d2d.solve, [partial(d2d.MaxLinks, network)], method=method, time_limit=1)
+    except ValueError:
+        return "Too large"
+    return f"{seconds:.2f} ({result.objective:,.0f})"
 
 
 def shadowing() -> Rows:
-    """Target: 10x CP-SAT at 200 devices. The cellular user needs 0 dB, or many shadowed cells would be infeasible."""
+    """Target: 10x CP-SAT at 200 devices. The cellular user needs 0 dB, or many shadowed cells would be infeasible.
+
+    CP-SAT gets twelve times our time, but from 2 to 15 s, and a run that it does not finish counts as that long.
+    """
     yield "Devices", "Cells", "d2dopt", "CP-SAT", "Ratio", "Proved, ours / CP-SAT"
 
     def shadowed(devices: int, seed: int) -> Case:
         return lambda: d2d.MaxLinks(d2d.random_cell(devices, seed, shadowing_db=8), cellular_sinr_db=0)
 
-    for devices, count in ((100, 30), (200, 12)):
+    for devices, count in ((100, 30), (200, 6)):
         cases = [case for k in range(count) if (case := shadowed(devices, SEED + k))().cellular_users_work.all()]
-        ours, fast, theirs, slow = side_by_side(cases, time_limit=5)
+        ours, fast = timed(d2d.solve, cases, time_limit=10)
+        runs = [
+            timed(cpsat, [case], time_limit=min(max(2, 12 * own), 15)) for case, own in zip(cases, fast, strict=True)
+        ]
+        theirs, slow = [answers[0] for answers, _ in runs], [seconds[0] for _, seconds in runs]
+        assert all(one.objective == other.objective for one, other in zip(ours, theirs, strict=True) if other.proved)
         yield devices, len(cases), ms(fast), ms(slow), ratio(slow, fast), proved(ours, theirs)
 
 
