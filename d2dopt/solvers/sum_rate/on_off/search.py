@@ -11,7 +11,7 @@ from d2dopt.solvers.sum_rate.on_off.tabu import tabu_search
 from d2dopt.solvers.sum_rate.table import FULL, RateTable
 
 _WHOLE_LINKS = 128  # Up to here, one window holds the network.
-_MOVES_PER_LINK = 3
+_MOVES_PER_LINK = 5
 _RATES_PER_SLICE, _SECONDS_PER_RATE = 2e6, 2.5e-9
 _PASSES = 2
 _CORE, _MOVABLE, _FROZEN, _REACH = 12, 48, 24, 256  # Of a window, counted from the links that its centre hears best.
@@ -42,8 +42,7 @@ def search(
 def _search_whole(table: RateTable, budget: Budget, seed: int, best: np.ndarray, effort: int) -> np.ndarray:
     count, users = len(best), len(table.cellular)
     surroundings = np.ones(count), np.zeros(count), np.full(users, FULL)
-    when_small = min(count * count, 7_500 // max(count, 1))  # Moves are then cheap, and dense gains need more.
-    moves, seed = effort * max(_MOVES_PER_LINK * count, when_small), seed % 2**31
+    moves, seed = effort * max(_MOVES_PER_LINK * count, min(count * count, 250)), seed % 2**31
     while moves:
         now = min(moves, max(count, int(_RATES_PER_SLICE / (count * (count / 3 + users)))))
         arrays = table.signal, table.cross.copy(), table.weight, table.cellular, table.devices
